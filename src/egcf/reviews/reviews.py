@@ -1,0 +1,107 @@
+"""The one type that every reader produces and every model learns from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from egcf.reviews.strings import Strings, Vocabulary
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+@dataclass(frozen=True)
+class Source:
+    """How one file or table was understood."""
+
+    name: str
+    rows: int
+    columns: dict[str, str | list[str] | None]
+    set_aside: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reviews:
+    """One row for each user–item pair, sorted by user and then item, so input order never matters.
+
+    `user` and `item` are int32 indexes into `users` and `items`. `rating` (float32) and `time` (float64,
+    Unix seconds) are NaN where missing, and `text` is empty. `vectors` (rows × width, float32) are review
+    vectors that came with the data, zero where missing.
+    """
+
+    users: Vocabulary
+    items: Vocabulary
+    user: np.ndarray
+    item: np.ndarray
+    rating: np.ndarray
+    time: np.ndarray
+    text: Strings
+    vectors: np.ndarray | None = None
+    sources: tuple[Source, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __repr__(self) -> str:
+        return f"<Reviews: {len(self):,} rows, {len(self.users):,} users, {len(self.items):,} items>"
+
+    def take(self, rows: np.ndarray) -> Reviews:
+        """Some rows (a mask, or ascending indexes), with the same vocabularies."""
+        return replace(
+            self,
+            user=self.user[rows],
+            item=self.item[rows],
+            rating=self.rating[rows],
+            time=self.time[rows],
+            text=self.text.take(rows),
+            vectors=None if self.vectors is None else self.vectors[rows],
+        )
+
+    def trimmed(self) -> Reviews:
+        """The same rows, with vocabularies that hold only their own users and items."""
+        users = Vocabulary(self.users.ids.take(self.user_degree > 0))
+        return self.indexed_by(users, Vocabulary(self.items.ids.take(self.item_degree > 0)))
+
+    def indexed_by(self, users: Vocabulary, items: Vocabulary) -> Reviews:
+        """The rows whose user and item are in these vocabularies, as indexes into them."""
+        user, item = users.find(self.users.ids)[self.user], items.find(self.items.ids)[self.item]
+        return replace(self, users=users, items=items, user=user, item=item).take((user >= 0) & (item >= 0))
+
+    @cached_property
+    def user_degree(self) -> np.ndarray:
+        return np.bincount(self.user, minlength=len(self.users))
+
+    @cached_property
+    def item_degree(self) -> np.ndarray:
+        return np.bincount(self.item, minlength=len(self.items))
+
+    @cached_property
+    def user_start(self) -> np.ndarray:
+        """User `u` has the rows from `user_start[u]` up to `user_start[u + 1]`."""
+        return np.append(0, np.cumsum(self.user_degree))
+
+    def matrix(self, weight: np.ndarray | None = None) -> csr_array:
+        """The users × items matrix of one weight a row; binary by default."""
+        from scipy.sparse import csr_array
+
+        values = np.ones(len(self), np.float32) if weight is None else weight
+        shape = len(self.users), len(self.items)
+        return csr_array((values, self.item, self.user_start.astype(np.int32)), shape=shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Items:
+    """The item file. `fields` holds its other columns as text; `title` and `text` follow the order of `ids`.
+
+    `text` is the title and description joined. Both are empty where the file has none.
+    """
+
+    ids: Vocabulary
+    title: Strings
+    text: Strings
+    fields: dict[str, Strings]
