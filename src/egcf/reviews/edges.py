@@ -1,0 +1,118 @@
+"""Rows in, one edge for each user–item pair out; and orders joined to reviews."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from egcf.errors import DataError
+from egcf.reviews.reviews import Reviews, Source
+from egcf.reviews.strings import Strings, Vocabulary
+
+
+def indexed(ids: pa.Array) -> tuple[Vocabulary, np.ndarray]:
+    """The vocabulary that `Vocabulary.of` would give, and each row's index in it."""
+    coded = ids.dictionary_encode()
+    keys = pa.table({"length": pc.utf8_length(coded.dictionary), "id": coded.dictionary})
+    order = _ascending(keys)
+    index = np.argsort(order).astype(np.int32)[coded.indices.to_numpy()]
+    return Vocabulary(Strings.from_arrow(coded.dictionary.take(order))), index
+
+
+def _ascending(keys: pa.Table) -> np.ndarray:
+    return pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]).to_numpy()
+
+
+def merged(rows: Reviews, preferred: np.ndarray | None = None) -> Reviews:
+    """Sorts the rows, and gives a repeated pair its latest time and latest text, rating and vector.
+
+    `preferred` rows count as later than all others, except for the time. Ties go by the values themselves.
+    """
+    pair = rows.user.astype(np.int64) * len(rows.items) + rows.item
+    order = np.argsort(pair)
+    first = np.diff(pair[order], prepend=-1) != 0
+    repeated = ~(first & np.append(first[1:], True))
+    tied = order[repeated]
+    keys = {
+        "pair": pair[tied],
+        "preferred": np.zeros(len(tied), bool) if preferred is None else preferred[tied],
+        "time": np.nan_to_num(rows.time[tied], nan=-np.inf),
+        "has text": rows.text.filled[tied],
+        "rating": np.nan_to_num(rows.rating[tied], nan=-np.inf),
+        "text": rows.text.take(tied).to_arrow(),
+    }
+    if rows.vectors is not None:
+        keys["vector"] = pa.array([vector.tobytes() for vector in rows.vectors[tied]], pa.large_binary())
+    order[repeated] = tied[_ascending(pa.table(keys))]
+    starts = np.flatnonzero(first)
+
+    def latest(filled: np.ndarray) -> np.ndarray:
+        places = np.where(filled[order] | first, np.arange(len(order)), 0)
+        return order[np.maximum.reduceat(places, starts)]
+
+    return replace(
+        rows,
+        user=rows.user[order[starts]],
+        item=rows.item[order[starts]],
+        time=np.fmax.reduceat(rows.time[order], starts),
+        rating=rows.rating[latest(~np.isnan(rows.rating))],
+        text=rows.text.take(latest(rows.text.filled)),
+        vectors=None if rows.vectors is None else rows.vectors[latest(rows.vectors.any(axis=1))],
+    )
+
+
+def with_orders(reviews: Reviews, files: list[Reviews]) -> Reviews:
+    """Adds each file's pairs as edges without text. A pair that has a review keeps its text and rating."""
+    edges = reviews
+    for orders in files:
+        source, *others = orders.sources or (Source("the interactions", len(orders), {}),)
+        users = _overlap(reviews.users, orders.users, "user", source.name)
+        items = _overlap(reviews.items, orders.items, "item", source.name)
+        both = merged(_stacked(edges, orders), np.arange(len(edges) + len(orders)) < len(edges))
+        known = Counter({"pair already in an earlier file": len(edges) + len(orders) - len(both)})
+        source = replace(
+            source,
+            set_aside=dict(Counter(source.set_aside) + known),
+            notes=[*source.notes, f"{users} and {items} are also in the reviews."],
+        )
+        edges = replace(both, sources=(*edges.sources, source, *others))
+    return edges
+
+
+def _stacked(edges: Reviews, orders: Reviews) -> Reviews:
+    users, user = indexed(pa.concat_arrays([edges.users.ids.to_arrow(), orders.users.ids.to_arrow()]))
+    items, item = indexed(pa.concat_arrays([edges.items.ids.to_arrow(), orders.items.ids.to_arrow()]))
+    return Reviews(
+        users,
+        items,
+        np.append(user[edges.user], user[len(edges.users) + orders.user]),
+        np.append(item[edges.item], item[len(edges.items) + orders.item]),
+        np.append(edges.rating, orders.rating),
+        np.append(edges.time, orders.time),
+        Strings.concatenate([edges.text, Strings.blank(len(orders))]),
+        None if edges.vectors is None else np.pad(edges.vectors, ((0, len(orders)), (0, 0))),
+    )
+
+
+def _overlap(reviewed: Vocabulary, ordered: Vocabulary, role: str, name: str) -> str:
+    ours, theirs = reviewed.ids.to_arrow(), ordered.ids.to_arrow()
+    shared, fewer = pc.is_in(theirs, ours).true_count, min(len(ours), len(theirs))
+    # Buyers may well be other people than the reviewers, but a shop has one catalogue.
+    other_catalogue = role == "item" and shared == 0 and fewer >= 20
+    if other_catalogue or (shared < fewer / 100 and _kind(ours) != _kind(theirs)):
+        raise DataError(
+            f"{name} and the reviews use different {role} ids, with {shared:,} in common: "
+            f"{ordered.ids[len(theirs) // 2]!r} there, {reviewed.ids[len(ours) // 2]!r} in the reviews. "
+            f"Export both with the same {role} key, or choose the reviews' key with --{role}-col."
+        )
+    return f"{shared:,} of its {len(theirs):,} {role}s"
+
+
+def _kind(ids: pa.Array) -> list[bool]:
+    """Whether most of the ids are e-mail addresses, numbers, codes or names."""
+    patterns = "@", r"^\d+$", r"^[^@ ]*\d[^@ ]*$", " "
+    return [pc.match_substring_regex(ids, pattern).true_count > len(ids) / 2 for pattern in patterns]
