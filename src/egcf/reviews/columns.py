@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from egcf.errors import DataError
 
@@ -80,15 +79,11 @@ def is_column(name: str, given: Sequence[str | None]) -> bool:
     return plain(name) in _KNOWN or (name != "" and plain(name) in [plain(each) for each in given if each])
 
 
-@dataclass
 class Columns:
-    """Hands out a table's columns, each to one role. Without `options`, messages suggest only renaming."""
+    """Hands out a table's columns, each to one role."""
 
-    names: list[str]
-    options: bool = True
-
-    def __post_init__(self) -> None:
-        self.free = list(self.names)
+    def __init__(self, names: list[str]) -> None:
+        self.names = self.free = names
 
     def named(self, name: str, role: str) -> str:
         """The column that an option names, exactly or else regardless of case and punctuation."""
@@ -108,15 +103,15 @@ class Columns:
         if name := self.guess(role):
             return name
         word = role.split()[0]
-        option = f", or name it with --{word}-col" if self.options else ""
         raise DataError(
-            f"no {word} column was found. {self._listing()} Call it {word}_id in a header row{option}."
+            f"no {word} column was found. {self._listing()} Call it {word}_id in a header row, "
+            f"or name it with --{word}-col."
         )
 
     def _claim(self, found: list[str], role: str) -> str:
         if len(found) > 1:
             word = {"headline": "text", "item id": "item"}.get(role, role)
-            by_option = self.options and len(set(found)) > 1 and role not in ("item title", "description")
+            by_option = len(set(found)) > 1 and role not in ("item title", "description")
             way_out = f"Choose one with --{word}-col." if by_option else "Rename or remove all but one."
             raise DataError(f"{' and '.join(map(repr, found))} could each be the {word} column. {way_out}")
         self.free = [name for name in self.free if name != found[0]]

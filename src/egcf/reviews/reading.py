@@ -54,11 +54,7 @@ def read_reviews(
         raise DataError("These reviews are already read. Give the column options with the file instead.")
     if isinstance(interactions, str | os.PathLike | Reviews) or hasattr(interactions, "columns"):
         interactions = [interactions]
-    orders = [
-        each if isinstance(each, Reviews) else _read(each, {"vector": ""}, [], options=False)
-        for each in interactions or ()
-    ]
-    return with_orders(source, orders)
+    return with_orders(source, [_orders(each) for each in interactions or ()])
 
 
 def read_items(source: Any, *, item_col: str | None = None) -> Items:
@@ -104,19 +100,23 @@ def _table(source: Any, given: Sequence[str | None], notes: list[str]) -> pa.Tab
 
 def _parsed(table: pa.Table, name: str, parse: Callable[[pa.Array], T]) -> T:
     cells = table.column(table.column_names.index(name))
-    if cells.type == pa.string():  # One `string` array holds only 2 GiB.
-        cells = cells.cast(pa.large_string())
     with _about(f"in column {name!r}, "):
         return parse(cells.combine_chunks())
 
 
-def _read(
-    source: Any, given: dict[str, str | None], text: Sequence[str] | None, options: bool = True
-) -> Reviews:
+def _orders(source: Any) -> Reviews:
+    try:
+        return source if isinstance(source, Reviews) else _read(source, {"vector": ""}, [])
+    except DataError as error:
+        aside = " Column options do not reach --interactions files, so rename this file's column instead."
+        raise DataError(f"{error}{aside * ('-col' in str(error))}") from None
+
+
+def _read(source: Any, given: dict[str, str | None], text: Sequence[str] | None) -> Reviews:
     notes: list[str] = []
     with _about(f"{name_of(source)}: "):
         table = _table(source, [*given.values(), *(text or ())], notes)
-        columns = Columns(table.column_names, options)
+        columns = Columns(table.column_names)
         roles: dict[str, Any] = {role: columns.named(name, role) for role, name in given.items() if name}
         roles["text"] = [columns.named(name, "text") for name in text or () if name]
         roles |= {role: columns.require(role) for role in ("user", "item") if role not in roles}

@@ -1,4 +1,4 @@
-"""A seeded synthetic shop for the demo and the tests. `python -m egcf.reviews.sample DIR` writes it as CSV."""
+"""A seeded synthetic shop for the demo and tests. `python -m egcf.reviews.sample DIR` writes it as CSV."""
 
 from __future__ import annotations
 
@@ -79,13 +79,13 @@ def synthetic_shop(seed: int = 0) -> tuple[pa.Table, pa.Table]:
                     "item_id": items[item]["item_id"],
                     "rating": stars,
                     "date": date(2024, 1, 1) + timedelta(day),
-                    **_review(rng, *catalogue[item], stars),
+                    **_review(rng, stars, *catalogue[item]),
                 }
             )
     return pa.Table.from_pylist(reviews).sort_by("date"), pa.Table.from_pylist(items)
 
 
-def _review(rng: np.random.Generator, category: str, thing: str, style: str, stars: int) -> dict[str, str]:
+def _review(rng: np.random.Generator, stars: int, category: str, thing: str, style: str) -> dict[str, str]:
     def one_of(choices: list[str]) -> str:
         return choices[rng.integers(len(choices))]
 

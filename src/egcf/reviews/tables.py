@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 MAX_ROW_BYTES = 16 << 20
 MAX_COLUMNS = 2000
 MAX_EXPANSION = 200  # Review files shrink about fivefold under gzip.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 FORMATS = "egcf reads CSV, TSV, JSON and Parquet, gzipped or not"
 
 
@@ -36,16 +36,24 @@ def load(source: Any, is_column: Callable[[str], bool], notes: list[str]) -> pa.
     """`is_column` knows the names that mark a CSV's header. Remarks for the user are added to `notes`."""
     try:
         if isinstance(source, str | os.PathLike):
-            return _read_file(Path(source).expanduser(), is_column, notes)
-        return _read_frame(source)
+            path = os.path.expanduser(source)  # noqa: PTH111 (Path.expanduser raises on "~name.csv")
+            return _with_large_strings(_read_file(Path(path), is_column, notes))
+        return _with_large_strings(_read_frame(source))
     except FileNotFoundError:
         raise DataError("there is no such file. Check the path.") from None
     except IsADirectoryError:
         raise DataError("this is a folder. Name a file in it.") from None
     except PermissionError:
         raise DataError("permission to read it was denied. Check the file's permissions.") from None
-    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+    except (OSError, EOFError, ValueError, zlib.error, pa.ArrowException) as error:
         raise DataError(f"it is damaged, cut short or unreadable ({error}). Export it again.") from None
+
+
+def _with_large_strings(table: pa.Table) -> pa.Table:
+    """One `string` array holds only 2 GiB, and Arrow cannot select rows of a `string_view`."""
+    small = pa.string(), pa.string_view()
+    columns = [cells.cast(pa.large_string()) if cells.type in small else cells for cells in table.columns]
+    return pa.table(columns, table.column_names)
 
 
 def _read_frame(frame: Any) -> pa.Table:
@@ -99,8 +107,10 @@ def _unzipped(content: bytes) -> bytes:
 def _as_utf8(content: bytes, notes: list[str]) -> bytes:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(content, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+    # The library ranks by how tidy the text looks, which reviews are not: valid Unicode must come first.
+    matches = from_bytes(content, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos > 0.5):
         raise DataError(f"this is not text in a known encoding; {FORMATS}. Save it as UTF-8.")
     if match.encoding == "cp1252":
         notes.append("The file is not UTF-8 and was read as Windows-1252.")
@@ -125,7 +135,7 @@ def _duckdb_on(content: bytes) -> Iterator[tuple[DuckDBPyConnection, str]]:
 
 def _explained(error: str) -> str:
     """DuckDB's complaint, without its advice on options that egcf's users do not have."""
-    if re.search("maximum_object_size|Maximum line size", error):
+    if re.search("maximum_object_size|Maximum line size|support a full read", error):
         return f"a row is over the limit of {MAX_ROW_BYTES >> 20} MiB. Shorten it, or close its quotes."
     if line := re.search(r"CSV Error on Line: (\d+)", error):
         return (
@@ -133,6 +143,7 @@ def _explained(error: str) -> str:
             "a cell that holds the separator needs double quotes around it."
         )
     cause = re.split(r"\n|Try ", error.split("Error: ", 1)[-1])[0].strip(" .")
+    cause = re.sub(r", at byte \d+ in record/value", " at or just before record", cause)
     return f"it cannot be read ({cause}). Mend that, or export it again."
 
 
@@ -143,6 +154,8 @@ def _check_width(names: list[str]) -> None:
 
 def _read_json(content: bytes) -> pa.Table:
     layout = "array" if re.match(rb"\s*\[", content) else "unstructured"
+    if layout == "array" and not content.rstrip().endswith(b"]"):  # DuckDB lets this pass.
+        raise DataError("its JSON array is cut short. Export it again.")
     records = f"read_json_objects($path, format='{layout}', maximum_object_size={MAX_ROW_BYTES})"
     with _duckdb_on(content) as (db, path):
         keys = f"SELECT DISTINCT unnest(json_keys(json)) FROM {records} ORDER BY 1 LIMIT {MAX_COLUMNS + 1}"
@@ -183,7 +196,8 @@ def _read_csv(content: bytes, is_column: Callable[[str], bool], notes: list[str]
     if above:
         notes.append(f"The header is on line {above + 1}; the lines above it were skipped.")
     # Blank lines stand in for the header and the lines above, so that errors give the file's row numbers.
-    with _duckdb_on(b"\n" * (above + 1) + content[end:]) as (db, path):
+    rows = re.sub(rb"\n[ \t]+(?=\n|\Z)", b"\n", b"\n" * (above + 1) + content[end:])
+    with _duckdb_on(rows) as (db, path):
         query = f"""FROM read_csv($path, auto_detect=false, header=false, skip={above + 1}, columns=$columns,
             delim=$separator, quote=$quote, escape=$escape, max_line_size={MAX_ROW_BYTES},
             buffer_size={2 * MAX_ROW_BYTES})"""
