@@ -1,0 +1,36 @@
+"""A recommender that reads customer reviews.
+
+Names are imported on first use, so that opening a model and recommending never loads PyTorch.
+"""
+
+from pkgutil import resolve_name
+from typing import Any
+
+from egcf.models import MODELS
+
+_PUBLIC = {
+    path.rpartition(":")[2]: path
+    for path in (
+        "egcf.errors:EgcfError",
+        "egcf.reviews.reading:read_reviews",
+        "egcf.reviews.reading:read_items",
+        "egcf.reviews.reviews:Reviews",
+        "egcf.reviews.splits:Split",
+        "egcf.reviews.splits:split",
+        "egcf.recommender.recommender:Recommender",
+        "egcf.recommender.recommender:load",
+        "egcf.experiments.evaluation:evaluate",
+        *MODELS.values(),
+    )
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'egcf' has no attribute {name!r}")
+    return resolve_name(_PUBLIC[name])
+
+
+def __dir__() -> list[str]:
+    return __all__

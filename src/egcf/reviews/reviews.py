@@ -105,3 +105,14 @@ class Items:
     title: Strings
     text: Strings
     fields: dict[str, Strings]
+
+    def indexed_by(self, ids: Vocabulary) -> Items:
+        """One row for each of these ids, empty where the file has none."""
+        rows = self.ids.find(ids.ids)
+
+        def pick(column: Strings) -> Strings:
+            return Strings(column.data, np.append(column.starts, 0)[rows], np.append(column.ends, 0)[rows])
+
+        return Items(
+            ids, pick(self.title), pick(self.text), {name: pick(c) for name, c in self.fields.items()}
+        )

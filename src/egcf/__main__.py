@@ -1,0 +1,3 @@
+from egcf.cli.main import main
+
+main()

@@ -1,0 +1,136 @@
+"""Results on standard output or in a file, and messages on standard error."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any, TextIO, get_args
+
+from egcf.cli.options import FormatName
+from egcf.errors import SettingError
+from egcf.files import replacing
+
+Block = Mapping[str, Any]
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
+
+
+def say(message: str) -> None:
+    print("\n".join(map(_printable, message.split("\n"))), file=sys.stderr)
+
+
+def choose_format(name: FormatName | None, path: Path | None) -> str:
+    ending = path.suffix[1:].lower() if path else ""
+    if name == "parquet" and path is None:
+        raise SettingError("Parquet is not text: name a file for it with -o.")
+    return name or (ending if ending in get_args(FormatName) else "table")
+
+
+def write_rows(blocks: Iterable[Block], form: str, path: Path | None) -> None:
+    """Writes one or more blocks of columns as they come."""
+    blocks = iter(blocks)
+    first = next(blocks)
+    blocks = chain([first], blocks)
+    if form == "parquet":
+        assert path is not None
+        _write_parquet(blocks, first, path)
+        return
+    with _opened(path) as out:
+        if form == "table":
+            for block in blocks:
+                out.write(table(block, header=block is first))
+        elif form == "csv":
+            writer = csv.writer(out)
+            writer.writerow(first)
+            for block in blocks:
+                writer.writerows(
+                    zip(*(map(_inert, _listed(column)) for column in block.values()), strict=True)
+                )
+        elif form == "jsonl":
+            out.writelines(f"{line}\n" for block in blocks for line in _json_rows(block))
+        else:
+            lines = (line for block in blocks for line in _json_rows(block))
+            out.write("[")
+            out.writelines(f"{',' if n else ''}\n{line}" for n, line in enumerate(lines))
+            out.write("\n]\n")
+
+
+def write_record(record: dict[str, Any], text: str, form: str, path: Path | None) -> None:
+    """Writes one nested result: as `text` for people, as JSON, or as one row with dotted column names."""
+    if form in ("csv", "parquet"):
+        write_rows([{name: [value] for name, value in _flattened(record)}], form, path)
+        return
+    with _opened(path) as out:
+        out.write(
+            text if form == "table" else json.dumps(record, indent=2 if form == "json" else None) + "\n"
+        )
+
+
+def table(block: Block, header: bool = True) -> str:
+    from rich.cells import cell_len
+
+    columns = []
+    for name, column in block.items():
+        values = _listed(column)
+        cells = [name] * header + [f"{v:.4f}" if isinstance(v, float) else _printable(str(v)) for v in values]
+        width, numeric = max(map(cell_len, [name, *cells])), values and not isinstance(values[0], str)
+        columns.append(
+            [cell.rjust(width) if numeric else cell + " " * (width - cell_len(cell)) for cell in cells]
+        )
+    return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
+
+
+def _write_parquet(blocks: Iterable[Block], first: Block, path: Path) -> None:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetWriter
+
+    # Only text columns can come without a type, when the first block is empty.
+    found = pa.table(dict(first)).schema
+    schema = pa.schema(field.with_type(pa.string()) if field.type == pa.null() else field for field in found)
+    with replacing(path) as draft, ParquetWriter(draft, schema) as writer:
+        for block in blocks:
+            writer.write_table(pa.table(dict(block), schema))
+
+
+@contextmanager
+def _opened(path: Path | None) -> Iterator[TextIO]:
+    if path is None:
+        yield sys.stdout
+    else:
+        with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            yield file
+
+
+def _json_rows(block: Block) -> Iterator[str]:
+    template = "{" + ", ".join(f"{json.dumps(name)}: %s" for name in block) + "}"
+    columns = [_listed(column) for column in block.values()]
+    encoded = (
+        map(json.encoder.encode_basestring_ascii if c and isinstance(c[0], str) else repr, c) for c in columns
+    )
+    return (template % row for row in zip(*encoded, strict=True))
+
+
+def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, json.dumps(value) if isinstance(value, list) else value
+
+
+def _listed(column: Any) -> list[Any]:
+    return column if isinstance(column, list) else column.tolist()
+
+
+def _printable(text: str) -> str:
+    """Text from a file must not be able to steer the terminal."""
+    return _CONTROL.sub(" ", text)
+
+
+def _inert(cell: Any) -> Any:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_START) else cell

@@ -1,0 +1,91 @@
+"""What all models share: settings in, and the way from reviews to a `Recommender`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, TypeVar
+
+from egcf.ranking.fallback import popular_scores
+from egcf.recommender.held_out import HeldOut
+from egcf.recommender.recommender import Recommender
+from egcf.recommender.scorers import ItemScores, Scorer
+from egcf.reviews.reading import read_items, read_reviews
+from egcf.reviews.reviews import Items, Reviews
+from egcf.reviews.splits import hold_out
+from egcf.reviews.strings import Vocabulary
+from egcf.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a model may learn from. `items` follows the order of `reviews.items`.
+
+    `held_out` is for choosing settings only; without it, a model uses the values it was given or its fallbacks.
+    """
+
+    reviews: Reviews
+    items: Items | None
+    held_out: HeldOut | None
+
+
+class Model(ABC, Generic[S]):
+    """A model before fitting. A subclass gives its `name`, its `Settings` class and `learn`."""
+
+    name: ClassVar[str]
+    Settings: type[S]
+    preset: ClassVar[dict[str, Any]] = {}
+    scores_new_items: ClassVar[bool] = False
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = self.Settings.of(self.name, self.preset | settings)
+
+    def __repr__(self) -> str:
+        changed = self.settings.model_dump(exclude_defaults=True)
+        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in changed.items())})"
+
+    @abstractmethod
+    def learn(self, task: Task, settings: S) -> tuple[Scorer, S]:
+        """What was learned, and the settings with every value chosen on `task.held_out` filled in."""
+
+    def fit(self, reviews: Any, items: Any = None, *, validation: Any = None) -> Recommender:
+        """Chooses what needs choosing on rows it holds out, then learns from all the rows.
+
+        Each argument is a path, a table, or what `read_reviews` or `read_items` returned. If `validation` is
+        given, choices are made on those rows instead, and nothing is learned from them.
+        """
+        reviews = read_reviews(reviews).trimmed()
+        items = None if items is None else read_items(items)
+        settings, report = self.settings, None
+        if validation is None:
+            parts = hold_out(reviews, settings.seed)
+        else:
+            parts = reviews, read_reviews(validation), "the validation rows"
+        task = self._task(parts[0], items, parts[1]) if parts else self._task(reviews, items)
+        scorer, settings = self.learn(task, settings)
+        if parts and task.held_out:
+            report = {
+                "rows": parts[2],
+                "users": len(task.held_out.users),
+                "model": task.held_out.accuracy(scorer),
+                "mostpop": task.held_out.accuracy(ItemScores(task.reviews.item_degree)),
+            }
+        if parts and validation is None:
+            del scorer
+            task = self._task(reviews, items)
+            scorer, _ = self.learn(task, settings)
+        reviews = replace(task.reviews, vectors=None, sources=())
+        return Recommender(
+            self.name, settings.model_dump(), report, reviews, task.items, scorer, popular_scores(reviews)
+        )
+
+    def _task(self, reviews: Reviews, items: Items | None, validation: Reviews | None = None) -> Task:
+        if items is not None:
+            if self.scores_new_items:
+                described = items.ids.ids.take(items.text.filled)
+                reviews = reviews.indexed_by(reviews.users, Vocabulary.of([*reviews.items, *described]))
+            items = items.indexed_by(reviews.items)
+        held_out = None if validation is None else HeldOut.of(reviews, validation).sample(self.settings.seed)
+        return Task(reviews, items, held_out if held_out and len(held_out.rows) else None)

@@ -1,0 +1,100 @@
+"""Edge Graph Collaborative Filtering (Anelli et al., 2022).
+
+Each node has two vectors, `e⁰` and `c⁰`, and each edge a fixed review vector `r_ui`. With `n_ui = 1/√(d_u d_i)`:
+
+    p_ui  = LeakyReLU(W r_ui + b)
+    g_uiˡ = cos(e_uˡ⁻¹ ⊙ p_ui, e_iˡ⁻¹ ⊙ p_ui)     the gate, clamped at zero, then 1 − γ + γ g
+    e_uˡ  = Σ_i n_ui e_iˡ⁻¹                       the plain branch; items mirror users
+    c_uˡ  = Σ_i n_ui g_uiˡ c_iˡ⁻¹                 the correcting branch
+    e_v   = Σ_l e_vˡ / (1 + l),  c_v = Σ_l c_vˡ / (1 + l)
+    s_ui  = e_u·e_i + c_u·c_i
+
+`graph.reference.gated_layers` is the middle three lines in PyTorch.
+"""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import leaky_relu
+
+from egcf.graph.graph import Gate, GateShape, hop_weights
+from egcf.models.base import Task
+from egcf.models.trained import TrainedModel
+from egcf.recommender.hops import FrozenHops
+from egcf.reviews.reviews import Reviews
+from egcf.settings import setting
+from egcf.text.edges import EdgeEncoder
+from egcf.timing import timed
+from egcf.training.network import GraphNetwork
+from egcf.training.settings import GraphSettings
+
+
+class PaperSettings(GraphSettings):
+    encoder: str = setting("tfidf", "`tfidf`, `opinion`, `given`, `none` or a sentence-transformers model.")
+    text_width: int = setting(64, "Width that the encoder reduces a review to.", ge=1, le=1024)
+    projection: Literal["leaky", "linear"] = setting("leaky", "Whether a LeakyReLU follows `W r + b`.")
+    gate: GateShape = setting("clamp", "What is done to the cosine.", ("cosine", "clamp", "sigmoid"))
+    gate_reads: Literal["plain", "correcting"] = setting(
+        "plain", "The branch whose vectors the gate compares."
+    )
+    gate_strength: float = setting(
+        1.0, "γ in `1 − γ + γ g`; 0 gives two plain branches.", (0, 0.5, 1), ge=0, le=1
+    )
+    self_loops: bool = setting(False, "Whether `cˡ` gains `cˡ⁻¹ / degree`.")
+
+
+class EGCFNetwork(GraphNetwork):
+    def __init__(
+        self, reviews: Reviews, settings: PaperSettings, encoder: EdgeEncoder, r: np.ndarray
+    ) -> None:
+        super().__init__(reviews, settings, branches=2)
+        self.encoder, self.r = encoder, torch.as_tensor(r, device=self.device)
+        self.W = self.xavier(r.shape[1], settings.width)
+        self.b = self.xavier(1, settings.width)
+        self.slope = 0.01 if settings.projection == "leaky" else 1.0
+        self.gate = Gate(settings.gate, settings.gate_reads, settings.gate_strength, settings.self_loops)
+        self.weights = hop_weights(settings.hops, "harmonic")
+
+    def p(self) -> Tensor:
+        linear = torch.addmm(self.b, self.r, self.W)
+        return linear if self.slope == 1 else leaky_relu(linear, self.slope, inplace=True)
+
+    def forward(self) -> Tensor:
+        return self.hops.gated_hops(self.graph, self.embeddings, self.p(), self.weights, self.gate)
+
+    def finished(self) -> FrozenHops:
+        users = self.graph.users
+        with torch.no_grad():
+            layers = self.hops.gated_layers(
+                self.graph, self.embeddings, self.p(), len(self.weights) - 1, self.gate
+            )
+        by_node = layers.transpose(1, 2)
+        r, projection, bias, user, item_layers = (
+            tensor.detach().cpu().contiguous().numpy()
+            for tensor in (self.r, self.W, self.b, by_node[0, :users], by_node[:-1, users:])
+        )
+        item = self.scorer().item.copy()
+        return FrozenHops(
+            self.encoder, r, projection, bias, self.slope, self.gate, self.weights, user, item_layers, item
+        )
+
+
+class EGCFPaper(TrainedModel[PaperSettings]):
+    """EGCF as the paper writes it."""
+
+    name = "egcf-paper"
+    Settings = PaperSettings
+
+    def network(self, task: Task, settings: PaperSettings) -> EGCFNetwork:
+        with timed("encode"):
+            encoder, r = EdgeEncoder.fit(settings.encoder, task.reviews, settings.text_width, settings.seed)
+        return EGCFNetwork(task.reviews, settings, encoder, r)
+
+
+class EGCFAuthors(EGCFPaper):
+    """EGCF as the authors' released code computes it, but with every gate on its own edge."""
+
+    name = "egcf-authors"
+    preset = {"projection": "linear", "gate": "sigmoid", "gate_reads": "correcting", "self_loops": True}

@@ -1,0 +1,1 @@
+"""A fitted model, free of PyTorch: scoring, recommending and the saved format."""

@@ -1,0 +1,123 @@
+"""The model file: safetensors, with the tree of dataclasses that owns the arrays as JSON in its header.
+
+Loading builds only the classes listed here, so a file cannot run code. The names of those classes and of
+their fields are the format: changing one needs a new `FORMAT_VERSION` and a migration.
+"""
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from egcf.errors import ModelFileError
+from egcf.files import replacing
+from egcf.graph.graph import Gate
+from egcf.recommender.hops import FrozenHops
+from egcf.recommender.scorers import ItemScores, Vectors
+from egcf.reviews.reviews import Items, Reviews, Source
+from egcf.reviews.strings import Strings, Vocabulary
+from egcf.text.edges import EdgeEncoder
+from egcf.text.encoders import ENCODERS
+from egcf.text.words import Lexicon
+
+FORMAT_VERSION = 1
+_MAX_HEADER_BYTES = 100_000_000
+_KINDS = {
+    kind.__name__: kind
+    for kind in (
+        *(Strings, Vocabulary, Reviews, Source, Items),
+        *(Lexicon, EdgeEncoder, *ENCODERS.values()),
+        *(ItemScores, Vectors, Gate, FrozenHops),
+    )
+}
+_DTYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
+
+
+def write(path: Path, contents: dict[str, Any]) -> None:
+    from safetensors import SafetensorError
+    from safetensors.numpy import save_file
+
+    arrays: dict[str, np.ndarray] = {}
+    tree = json.dumps(_flatten(contents, arrays))
+    metadata = {"format": "egcf", "version": str(FORMAT_VERSION), "tree": tree, "xxh3": _digest(tree, arrays)}
+    with replacing(path) as draft:
+        try:
+            save_file(arrays, draft, metadata)
+        except SafetensorError as error:
+            raise OSError(f"Cannot write {path}: {error}") from error
+
+
+def read(path: Path) -> dict[str, Any]:
+    """The contents, with their arrays mapped from the file instead of copied."""
+    try:
+        with path.open("rb") as file:
+            size = int.from_bytes(file.read(8), "little")
+            if size > _MAX_HEADER_BYTES:
+                raise ValueError("no header")
+            header = json.loads(file.read(size))
+            body = np.asarray(np.memmap(file, np.uint8, "r", offset=8 + size))
+        metadata = header.pop("__metadata__")
+        if metadata["format"] != "egcf":
+            raise ValueError("another program's file")
+        if int(metadata["version"]) > FORMAT_VERSION:
+            raise ModelFileError(
+                f"{path} was saved by a newer egcf (format {metadata['version']}). Upgrade egcf."
+            )
+        arrays = {
+            name: body[slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
+            for name, entry in header.items()
+        }
+        if _digest(metadata["tree"], arrays) != metadata["xxh3"]:
+            raise ValueError("altered")
+        return _rebuild(json.loads(metadata["tree"]), arrays)
+    except OSError as error:
+        raise ModelFileError(
+            f"Cannot open the model {path}: {error.strerror}. `egcf fit` makes one."
+        ) from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise ModelFileError(
+            f"{path} is damaged or is not an egcf model. Copy it again, or make a new one with `egcf fit`."
+        ) from error
+
+
+def _digest(tree: str, arrays: dict[str, np.ndarray]) -> str:
+    digest = xxhash.xxh3_128(tree.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype.str}{array.shape}".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """Turns each value that JSON lacks into `{tag: contents}`, and moves arrays into `arrays`."""
+    if isinstance(value, np.ndarray):
+        name = str(len(arrays))
+        arrays[name] = np.ascontiguousarray(value)
+        return {"array": name}
+    if isinstance(value, list | tuple):
+        return {type(value).__name__: [_flatten(part, arrays) for part in value]}
+    if isinstance(value, dict):
+        return {"dict": {key: _flatten(part, arrays) for key, part in value.items()}}
+    if dataclasses.is_dataclass(value):
+        value = value.packed() if isinstance(value, Strings) else value
+        fields = {
+            field.name: _flatten(getattr(value, field.name), arrays) for field in dataclasses.fields(value)
+        }
+        return {_KINDS[type(value).__name__].__name__: fields}
+    return value
+
+
+def _rebuild(node: Any, arrays: dict[str, np.ndarray]) -> Any:
+    if not isinstance(node, dict):
+        return node
+    [(tag, contents)] = node.items()
+    if tag == "array":
+        return arrays[contents]
+    if tag in ("list", "tuple"):
+        parts = [_rebuild(part, arrays) for part in contents]
+        return parts if tag == "list" else tuple(parts)
+    fields = {key: _rebuild(part, arrays) for key, part in contents.items()}
+    return fields if tag == "dict" else _KINDS[tag](**fields)

@@ -1,0 +1,36 @@
+"""The base of every model's settings. Each is declared once, with its default, bounds, meaning and search range."""
+
+from difflib import get_close_matches
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from egcf.errors import SettingError
+
+
+def setting(default: Any, meaning: str, search: tuple[Any, ...] = (), **bounds: Any) -> Any:
+    """`search` lists the values worth trying; `bounds` are pydantic's `ge`, `gt` and `le`."""
+    return Field(default, description=meaning, json_schema_extra={"search": list(search)}, **bounds)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    seed: int = setting(0, "Seeds everything random.", ge=0, le=2**32 - 1)
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where to train; `auto` is the CPU.")
+
+    @classmethod
+    def of(cls, model: str, values: dict[str, Any]) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        if problem["type"] != "extra_forbidden":
+            raise SettingError(f"The setting {name}={problem['input']!r} is wrong: {problem['msg']}.")
+        close = get_close_matches(name, cls.model_fields, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(cls.model_fields)}."
+        raise SettingError(f"The model {model} has no setting {name!r}. {hint}")
+
+    def changed(self, **values: Any) -> Self:
+        return self.model_copy(update=values)

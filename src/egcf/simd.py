@@ -1,0 +1,127 @@
+"""Whole table rows as vector registers, for the Numba kernels.
+
+`rows(table)` puts a table's width into its type, so Numba compiles and caches a kernel for each width. In a
+kernel, `load(table, n)` is then one LLVM vector, `+`, `-` and `*` work on it lane by lane, and running sums
+stay in registers. Nothing depends on the compiler choosing to vectorise a loop.
+"""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+_FLOAT = ir.FloatType()
+_FLAGS = ("reassoc", "contract", "nsz")
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compiles a multi-threaded kernel, cached beside the source or else in the user's cache folder."""
+    jit = partial(numba.njit, parallel=True, nogil=True, error_model="numpy")
+    try:
+        return jit(cache=True)(function)
+    except RuntimeError:  # Neither place can be written.
+        return jit()(function)
+
+
+def rows(table: np.ndarray) -> np.ndarray:
+    """A view of a contiguous float32 array with one element for each row of its last axis."""
+    return table.view(np.dtype([("row", np.float32, (table.shape[-1],))]))[..., 0]
+
+
+class _Row(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Row{width}")
+
+
+@register_model(_Row)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: _Row) -> None:
+        super().__init__(manager, row, ir.VectorType(_FLOAT, row.width))
+
+
+def _row_of(table: Any) -> _Row:
+    return _Row(table.dtype.size // 4)
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    table_type, index_type = signature.args[:2]
+    table = context.make_array(table_type)(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], index_type, types.intp)
+    element = cgutils.get_item_pointer(context, builder, table_type, table, [index])
+    return builder.bitcast(element, context.get_value_type(_row_of(table_type)).as_pointer())
+
+
+@intrinsic
+def load(_: Any, table: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return _row_of(table)(table, index), generate
+
+
+@intrinsic
+def store(_: Any, table: Any, index: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
+
+    return types.void(table, index, row), generate
+
+
+@intrinsic
+def zero_row(_: Any, table: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return ir.Constant(context.get_value_type(signature.return_type), None)
+
+    return _row_of(table)(table), generate
+
+
+@intrinsic
+def total(_: Any, row: Any) -> Any:
+    """The sum of a row's lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_FLOAT, [_FLOAT, arguments[0].type])
+        add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.fadd.v{row.width}f32")
+        return builder.call(add, [_FLOAT(0.0), arguments[0]], fastmath=_FLAGS)
+
+    return types.float32(row), generate
+
+
+def _lanewise(instruction: str, *operators: Any) -> None:
+    """Gives rows an operator; a number on the left is spread over the lanes."""
+
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first, second = arguments
+            if not isinstance(left, _Row):
+                number, lane = context.cast(builder, first, left, types.float32), ir.IntType(32)
+                first = builder.insert_element(ir.Constant(second.type, None), number, lane(0))
+                first = builder.shuffle_vector(
+                    first, first, ir.Constant(ir.VectorType(lane, right.width), None)
+                )
+            return getattr(builder, instruction)(first, second, flags=_FLAGS)
+
+        return right(left, right), generate
+
+    def choose(left: Any, right: Any) -> Any:
+        def call(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return call if isinstance(right, _Row) else None
+
+    for symbol in operators:
+        overload(symbol, strict=False)(choose)
+
+
+_lanewise("fadd", operator.add, operator.iadd)
+_lanewise("fsub", operator.sub)
+_lanewise("fmul", operator.mul)

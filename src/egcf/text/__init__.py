@@ -1,0 +1,1 @@
+"""Reviews in, vectors out: the encoders and their cache."""

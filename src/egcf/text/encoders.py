@@ -1,0 +1,140 @@
+"""The text encoders. To add one, subclass `Encoder` as a dataclass of arrays and list it in `ENCODERS`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from egcf.errors import DataError
+from egcf.reviews.reviews import Reviews
+from egcf.text.words import Lexicon
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+OPINION_MODEL = "nlptown/bert-base-multilingual-uncased-sentiment"
+_SVD_ROWS = 20_000
+
+
+class Encoder(ABC):
+    """Gives each review a short vector, which is zero for a review without text."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[Self, np.ndarray]:
+        """An encoder learned from these reviews, and their vectors: reviews × at most `width`, float32."""
+
+    @abstractmethod
+    def encode(self, reviews: Reviews) -> np.ndarray:
+        """Vectors of further reviews, in the same space."""
+
+
+@dataclass(frozen=True, eq=False)
+class NoText(Encoder):
+    """Ignores the text, which leaves the rating as the whole review vector."""
+
+    @classmethod
+    def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[Self, np.ndarray]:
+        return cls(), cls().encode(reviews)
+
+    def encode(self, reviews: Reviews) -> np.ndarray:
+        return np.zeros((len(reviews), 0), np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class Tfidf(Encoder):
+    """TF-IDF, reduced by a truncated SVD."""
+
+    lexicon: Lexicon
+    basis: np.ndarray
+
+    @classmethod
+    def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[Self, np.ndarray]:
+        lexicon, weights = Lexicon.fit(reviews.text)
+        basis = main_axes(weights[_sample(reviews.text.filled, seed)], width, seed)
+        return cls(lexicon, basis), weights @ basis
+
+    def encode(self, reviews: Reviews) -> np.ndarray:
+        return self.lexicon.weigh(reviews.text) @ self.basis
+
+
+@dataclass(frozen=True, eq=False)
+class _Reduced(Encoder):
+    """Wide vectors from elsewhere, reduced to their principal components."""
+
+    name: str
+    mean: np.ndarray
+    basis: np.ndarray
+
+    @staticmethod
+    @abstractmethod
+    def _wide(name: str, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
+        """A mask of the reviews that have a vector, and those vectors."""
+
+    @classmethod
+    def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[Self, np.ndarray]:
+        name = str(Path(name).resolve()) if name not in ENCODERS and Path(name).is_dir() else name
+        filled, wide = cls._wide(name, reviews)
+        if not filled.any():
+            raise DataError(
+                f"The encoder {name!r} has nothing to read: the reviews hold no "
+                f"{'vector column (see --vector-col)' if cls is Given else 'text (see --text-col)'}."
+            )
+        sample = wide[_sample(np.ones(len(wide), bool), seed)]
+        mean = sample.mean(axis=0)
+        encoder = cls(name, mean, main_axes(sample - mean, width, seed))
+        return encoder, encoder._reduce(filled, wide)
+
+    def encode(self, reviews: Reviews) -> np.ndarray:
+        return self._reduce(*self._wide(self.name, reviews))
+
+    def _reduce(self, filled: np.ndarray, wide: np.ndarray) -> np.ndarray:
+        vectors = np.zeros((len(filled), self.basis.shape[1]), np.float32)
+        if filled.any():
+            vectors[filled] = (wide - self.mean) @ self.basis
+        return vectors
+
+
+class Pretrained(_Reduced):
+    """A sentence-transformers model, or the last hidden layer of the star-predicting `opinion` model."""
+
+    @staticmethod
+    def _wide(name: str, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
+        from egcf.text.pretrained import embed
+
+        filled = reviews.text.filled
+        return filled, embed(OPINION_MODEL if name == "opinion" else name, reviews.text.take(filled))
+
+
+class Given(_Reduced):
+    """The vectors that came with the reviews."""
+
+    @staticmethod
+    def _wide(name: str, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
+        vectors = np.zeros((len(reviews), 0)) if reviews.vectors is None else reviews.vectors
+        filled = np.asarray(vectors.any(axis=1))
+        return filled, vectors[filled]
+
+
+# Any other name is that of a pretrained model.
+ENCODERS: dict[str, type[Encoder]] = {"tfidf": Tfidf, "opinion": Pretrained, "given": Given, "none": NoText}
+
+
+def _sample(rows: np.ndarray, seed: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(rows))[:_SVD_ROWS])
+
+
+def main_axes(rows: np.ndarray | csr_array, width: int, seed: int) -> np.ndarray:
+    """The top right singular vectors (columns × at most `width`), scaled so that rows map to length about 1."""
+    width = min(width, *rows.shape)
+    if width == 0:
+        return np.zeros((rows.shape[1], 0), np.float32)
+    from sklearn.utils.extmath import randomized_svd
+
+    _, values, axes = randomized_svd(rows, width, n_iter=2, random_state=seed, transpose=False)
+    length = np.linalg.norm(values) / np.sqrt(rows.shape[0])
+    return np.ascontiguousarray(axes.T / max(length, 1e-12), np.float32)

@@ -1,0 +1,59 @@
+"""Text through a pretrained model from the Hugging Face hub or a folder."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from egcf.errors import SettingError
+from egcf.progress import progress
+from egcf.reviews.strings import Strings
+from egcf.text.cache import VectorCache
+
+MAX_TOKENS = 256
+_BATCH = 32
+
+
+def embed(model: str, texts: Strings) -> np.ndarray:
+    """One vector for each of the (one or more) texts. The model is loaded only if the cache lacks some."""
+    with closing(VectorCache(_identity(model))) as cache:
+        found = {text: cache.get(text) for text in set(texts)}
+        # Batches of one length waste no work on padding; the longest go first, so time left only falls.
+        missing = sorted((text for text, vector in found.items() if vector is None), key=len, reverse=True)
+        if missing:
+            network = _load(model)
+            with progress("Encoding reviews", len(missing)) as advance:
+                for start in range(0, len(missing), _BATCH):
+                    batch = missing[start : start + _BATCH]
+                    vectors = network.encode(batch, batch_size=_BATCH, show_progress_bar=False)
+                    cache.put(batch, vectors)
+                    found.update(zip(batch, vectors, strict=True))
+                    advance(len(batch))
+    return np.array([found[text] for text in texts], np.float32)
+
+
+def _identity(model: str) -> str:
+    """A folder can be overwritten with another model, so its files' sizes and dates are part of its name."""
+    files = sorted(path for path in Path(model).rglob("*") if path.is_file())
+    return repr((model, MAX_TOKENS, [(path.stat().st_size, path.stat().st_mtime_ns) for path in files]))
+
+
+def _load(model: str) -> Any:
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError as error:
+        raise SettingError(
+            f"The encoder {model!r} is taken for a pretrained model, which needs an extra: run "
+            """`pip install ".[pretrained]"` in egcf's folder, or use `--encoder tfidf`."""
+        ) from error
+    try:
+        # Remote code and pickled weights can both run anything.
+        network = SentenceTransformer(model, trust_remote_code=False, model_kwargs={"use_safetensors": True})
+    except (OSError, ValueError) as error:
+        raise SettingError(
+            f"Cannot load the encoder {model!r}. Give tfidf, opinion, given, none, or the name or folder of a "
+            f"sentence-transformers model with safetensors weights and no code of its own. ({error})"
+        ) from error
+    network.max_seq_length = min(network.max_seq_length or MAX_TOKENS, MAX_TOKENS)
+    return network

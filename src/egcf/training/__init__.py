@@ -1,0 +1,1 @@
+"""One loop for every gradient-trained model: sampling, losses and early stopping."""
