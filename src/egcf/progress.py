@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def progress(task: str, total: int) -> Iterator[Callable[..., None]]:
+def progress(task: str, total: int | None) -> Iterator[Callable[..., None]]:
     """Yields `advance(amount, note="")`."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn

@@ -1,7 +1,7 @@
 """The base of every model's settings. Each is declared once, with its default, bounds, meaning and search range."""
 
 from difflib import get_close_matches
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -31,6 +31,10 @@ class Settings(BaseModel):
         close = get_close_matches(name, cls.model_fields, 1)
         hint = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(cls.model_fields)}."
         raise SettingError(f"The model {model} has no setting {name!r}. {hint}")
+
+    @classmethod
+    def search_values(cls, name: str) -> list[Any]:
+        return cast(dict[str, list[Any]], cls.model_fields[name].json_schema_extra)["search"]
 
     def changed(self, **values: Any) -> Self:
         return self.model_copy(update=values)

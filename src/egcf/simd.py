@@ -5,6 +5,7 @@ kernel, `load(table, n)` is then one LLVM vector, `+`, `-` and `*` work on it la
 stay in registers. Nothing depends on the compiler choosing to vectorise a loop.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from functools import partial
@@ -17,17 +18,27 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-_FLOAT = ir.FloatType()
+_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_LINE = 64
 _FLAGS = ("reassoc", "contract", "nsz")
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any] | None = None, *, fastmath: bool = False) -> Any:
     """Compiles a multi-threaded kernel, cached beside the source or else in the user's cache folder."""
-    jit = partial(numba.njit, parallel=True, nogil=True, error_model="numpy")
+    if function is None:
+        return partial(kernel, fastmath=fastmath)
+    jit = partial(numba.njit, parallel=True, nogil=True, error_model="numpy", fastmath=fastmath)
     try:
         return jit(cache=True)(function)
     except RuntimeError:  # Neither place can be written.
         return jit()(function)
+
+
+def empty(*shape: int) -> np.ndarray:
+    """A float32 array that starts on a cache line. It is NumPy's, which asks for huge pages as PyTorch does not."""
+    size = math.prod(shape)
+    memory = np.empty(size + _LINE // 4, np.float32)
+    return memory[-memory.ctypes.data % _LINE // 4 :][:size].reshape(shape)
 
 
 def rows(table: np.ndarray) -> np.ndarray:
@@ -76,6 +87,36 @@ def store(_: Any, table: Any, index: Any, row: Any) -> Any:
 
 
 @intrinsic
+def stream(_: Any, table: Any, index: Any, row: Any) -> Any:
+    """`store`, past the caches, into a table from `empty`.
+
+    A plain store first takes the line from every core that holds its old value, which between dies is slow.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        align = math.gcd(table.dtype.size, _LINE)
+        write = builder.store(arguments[2], _address(context, builder, signature, arguments), align=align)
+        if align >= 16:
+            write.set_metadata("nontemporal", builder.module.add_metadata([_INT(1)]))
+
+    return types.void(table, index, row), generate
+
+
+@intrinsic
+def prefetch(_: Any, table: Any, index: Any) -> Any:
+    """Starts bringing a row into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for line in range(0, table.dtype.size, _LINE):
+            builder.call(fetch, [builder.gep(first, [_INT(line)]), _INT(0), _INT(3), _INT(1)])
+
+    return types.void(table, index), generate
+
+
+@intrinsic
 def zero_row(_: Any, table: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return ir.Constant(context.get_value_type(signature.return_type), None)
@@ -103,11 +144,9 @@ def _lanewise(instruction: str, *operators: Any) -> None:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             first, second = arguments
             if not isinstance(left, _Row):
-                number, lane = context.cast(builder, first, left, types.float32), ir.IntType(32)
-                first = builder.insert_element(ir.Constant(second.type, None), number, lane(0))
-                first = builder.shuffle_vector(
-                    first, first, ir.Constant(ir.VectorType(lane, right.width), None)
-                )
+                number = context.cast(builder, first, left, types.float32)
+                first = builder.insert_element(ir.Constant(second.type, None), number, _INT(0))
+                first = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, right.width), None))
             return getattr(builder, instruction)(first, second, flags=_FLAGS)
 
         return right(left, right), generate

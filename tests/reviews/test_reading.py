@@ -129,9 +129,7 @@ CELLS = st.sampled_from(["a", "é", "10", "9"]), st.sampled_from("xy"), st.sampl
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
-@given(
-    st.lists(st.tuples(*CELLS, st.sampled_from([None, 1, 2]), st.sampled_from(["", "p", "q"])), min_size=1)
-)
+@given(st.lists(st.tuples(*CELLS, st.sampled_from([None, 1, 2]), st.sampled_from(["", "p", "q"])), min_size=1))
 def test_a_repeated_pair_keeps_its_latest_values_in_any_order(records):
     expected = {}
     for user, item, *new in sorted(records, key=lambda r: (r[3] or 0, r[4] != "", r[2] or 0, r[4])):
@@ -146,9 +144,7 @@ def test_a_repeated_pair_keeps_its_latest_values_in_any_order(records):
 
 def test_a_review_app_export(file):
     header = "title,body,rating,review_date,source,reviewer_name,reviewer_email,product_id,product_handle"
-    reviews = read_reviews(
-        file(f"{header}\nNice,Fits,5,1970-01-02 00:00:01 UTC,web,Ann,a@example.com,12,hat")
-    )
+    reviews = read_reviews(file(f"{header}\nNice,Fits,5,1970-01-02 00:00:01 UTC,web,Ann,a@example.com,12,hat"))
     assert rows(reviews) == [("a@example.com", "12", 5, 86_401, "Nice\nFits")]
 
 
@@ -225,9 +221,7 @@ def test_limits(file):
 
 def test_orders_join_as_edges_without_text():
     reviews = table("user,item,rating,time,text", ("b", "x", 2, 10, "meh"))
-    orders = table(
-        "Customer,SKU,score,order date,comment", ("b", "x", 5, 30, "gift"), ("a", "x", None, 5, "-")
-    )
+    orders = table("Customer,SKU,score,order date,comment", ("b", "x", 5, 30, "gift"), ("a", "x", None, 5, "-"))
     clicks = read_reviews(table("who,item,text", ("b", "w", "seen")), user_col="who")
     joined = read_reviews(reviews, interactions=[orders, clicks])
     assert rows(joined) == [("a", "x", None, 5, ""), ("b", "w", None, None, ""), ("b", "x", 2, 30, "meh")]
@@ -240,9 +234,7 @@ def test_orders_with_other_ids_are_refused():
     with pytest.raises(DataError, match=r"different user ids.*'1042'.*'ann@example\.com'"):
         read_reviews(reviews, interactions=[table("user,item", (1042, 1))])
     with pytest.raises(DataError, match=r"different item ids.*'915'.*'15'"):
-        read_reviews(
-            reviews, interactions=[table("user,item", *[("b@example.com", 900 + n) for n in range(30)])]
-        )
+        read_reviews(reviews, interactions=[table("user,item", *[("b@example.com", 900 + n) for n in range(30)])])
     assert len(read_reviews(reviews, interactions=[table("user,item", ("b@example.com", 1))])) == 31
 
 

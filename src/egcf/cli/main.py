@@ -38,9 +38,7 @@ def inspect(
     """Show how a file is read: columns, counts, time range and rows set aside."""
     o.check_output(output, [data, *(interactions or [])])
     reviews = egcf.read_reviews(data, interactions=interactions or (), **o.columns(locals()))
-    write_record(
-        summaries.inspection(reviews), summaries.describe_data(reviews), choose_format(form, output), output
-    )
+    write_record(summaries.inspection(reviews), summaries.describe_data(reviews), choose_format(form, output), output)
 
 
 @app.command()
@@ -72,9 +70,7 @@ def fit(
     fitted = chosen.fit(reviews, items and egcf.read_items(items, item_col=item_col))
     fitted.save(output)
     print(summaries.describe_fit(fitted))
-    print(
-        f"Learned from all {len(reviews):,} rows in {time.perf_counter() - start:.1f} s, and saved {output}"
-    )
+    print(f"Learned from all {len(reviews):,} rows in {time.perf_counter() - start:.1f} s, and saved {output}")
 
 
 @app.command()
@@ -146,13 +142,9 @@ def evaluate(
     if data:
         parts = egcf.split(reviews, split or "last", chosen.settings.seed)
     else:
-        parts = egcf.Split(
-            reviews, *(path and egcf.read_reviews(path, **columns) for path in (validation, test))
-        )
+        parts = egcf.Split(reviews, *(path and egcf.read_reviews(path, **columns) for path in (validation, test)))
     catalogue = items and egcf.read_items(items, item_col=item_col)
-    result = egcf.evaluate(
-        chosen, parts, k, items=catalogue, min_rating=min_rating, mask_validation=mask_validation
-    )
+    result = egcf.evaluate(chosen, parts, k, items=catalogue, min_rating=min_rating, mask_validation=mask_validation)
     write_record(result.to_dict(), summaries.describe_evaluation(result), chosen_format, output)
 
 

@@ -26,9 +26,7 @@ def _model(*names: str, **details: Any) -> Any:
     return Option(*names, rich_help_panel="Model", **details)
 
 
-Data = Annotated[
-    Path, Argument(help="Reviews: CSV, TSV, JSON lines or Parquet, gzipped or not.", metavar="DATA")
-]
+Data = Annotated[Path, Argument(help="Reviews: CSV, TSV, JSON lines or Parquet, gzipped or not.", metavar="DATA")]
 Items = Annotated[Path | None, Option(help="Item titles, descriptions and other fields.", metavar="FILE")]
 Interactions = Annotated[list[Path] | None, Option(help="Orders or clicks; repeatable.", metavar="FILE")]
 UserCol = Annotated[str | None, _column("The user's id.")]

@@ -47,9 +47,7 @@ def write_rows(blocks: Iterable[Block], form: str, path: Path | None) -> None:
             writer = csv.writer(out)
             writer.writerow(first)
             for block in blocks:
-                writer.writerows(
-                    zip(*(map(_inert, _listed(column)) for column in block.values()), strict=True)
-                )
+                writer.writerows(zip(*(map(_inert, _listed(column)) for column in block.values()), strict=True))
         elif form == "jsonl":
             out.writelines(f"{line}\n" for block in blocks for line in _json_rows(block))
         else:
@@ -65,9 +63,7 @@ def write_record(record: dict[str, Any], text: str, form: str, path: Path | None
         write_rows([{name: [value] for name, value in _flattened(record)}], form, path)
         return
     with _opened(path) as out:
-        out.write(
-            text if form == "table" else json.dumps(record, indent=2 if form == "json" else None) + "\n"
-        )
+        out.write(text if form == "table" else json.dumps(record, indent=2 if form == "json" else None) + "\n")
 
 
 def table(block: Block, header: bool = True) -> str:
@@ -78,9 +74,7 @@ def table(block: Block, header: bool = True) -> str:
         values = _listed(column)
         cells = [name] * header + [f"{v:.4f}" if isinstance(v, float) else _printable(str(v)) for v in values]
         width, numeric = max(map(cell_len, [name, *cells])), values and not isinstance(values[0], str)
-        columns.append(
-            [cell.rjust(width) if numeric else cell + " " * (width - cell_len(cell)) for cell in cells]
-        )
+        columns.append([cell.rjust(width) if numeric else cell + " " * (width - cell_len(cell)) for cell in cells])
     return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
 
 
@@ -108,9 +102,7 @@ def _opened(path: Path | None) -> Iterator[TextIO]:
 def _json_rows(block: Block) -> Iterator[str]:
     template = "{" + ", ".join(f"{json.dumps(name)}: %s" for name in block) + "}"
     columns = [_listed(column) for column in block.values()]
-    encoded = (
-        map(json.encoder.encode_basestring_ascii if c and isinstance(c[0], str) else repr, c) for c in columns
-    )
+    encoded = (map(json.encoder.encode_basestring_ascii if c and isinstance(c[0], str) else repr, c) for c in columns)
     return (template % row for row in zip(*encoded, strict=True))
 
 

@@ -96,9 +96,7 @@ def describe_fit(fitted: Recommender) -> str:
 
 def describe_evaluation(result: Evaluation) -> str:
     values = [f"{value:.4f}" if isinstance(value, float) else str(value) for value in result.metrics.values()]
-    lines = [
-        f"{result.users:,} users; " + ", ".join(f"{stage} {s:.1f} s" for stage, s in result.seconds.items())
-    ]
+    lines = [f"{result.users:,} users; " + ", ".join(f"{stage} {s:.1f} s" for stage, s in result.seconds.items())]
     lines += [
         f"{result.test_rows[reason]:,} of {result.test_rows['all']:,} test rows {fate}."
         for reason, fate in _UNSCORED.items()

@@ -53,9 +53,7 @@ def evaluate(
     if not len(test):
         raise DataError(f"No test row is rated {min_rating} or more. Lower --min-rating.")
     if not len(HeldOut.of(split.train.trimmed(), test).rows):
-        raise DataError(
-            "No test row has both a user and an item that the training rows have. Do the ids match?"
-        )
+        raise DataError("No test row has both a user and an item that the training rows have. Do the ids match?")
     with stopwatch() as seconds:
         with timed("fit"):
             fitted = model.fit(split.train, items, validation=split.validation)

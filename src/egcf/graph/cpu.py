@@ -1,6 +1,7 @@
 """The functions of `reference` on fused Numba kernels, each with a hand-written backward."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numba
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from egcf.graph import kernels
 from egcf.graph.graph import Gate, Graph
-from egcf.simd import rows
+from egcf.simd import empty, rows
 
 
 def plain_hops(graph: Graph, e: Tensor, weights: Sequence[float]) -> Tensor:
@@ -23,7 +24,7 @@ def gated_hops(graph: Graph, x: Tensor, p: Tensor, weights: Sequence[float], gat
 
 def gated_layers(graph: Graph, x: Tensor, p: Tensor, hops: int, gate: Gate) -> Tensor:
     """Without gradients."""
-    return torch.from_numpy(_GatedPass(graph, _array(x), _array(p), hops, gate).layers).transpose(0, 1)
+    return torch.cat([x.detach()[None], torch.from_numpy(_GatedPass(graph, _array(x), _array(p), hops, gate).later)])
 
 
 def pair_scores(z: Tensor, left: Tensor, right: Tensor) -> Tensor:
@@ -32,11 +33,6 @@ def pair_scores(z: Tensor, left: Tensor, right: Tensor) -> Tensor:
 
 def _array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
-
-
-def _empty(*shape: int) -> np.ndarray:
-    # PyTorch aligns to cache lines, where NumPy would leave half of all vector loads straddling two.
-    return torch.empty(shape, dtype=torch.float32).numpy()
 
 
 def _shares(cost: np.ndarray) -> np.ndarray:
@@ -50,8 +46,8 @@ def _slots(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _polynomial(graph: Graph, x: np.ndarray, weights: Sequence[float]) -> Tensor:
     """`Σ_l weights[l] Âˡ x` by Horner's rule, which keeps no layers."""
-    slots, out, spare = _slots(graph), _empty(*x.shape), _empty(*x.shape)
-    kernels.weighted_sum(np.array(weights[-1:], np.float32), rows(x[None]), rows(out))
+    slots, out, spare = _slots(graph), empty(*x.shape), empty(*x.shape)
+    torch.mul(torch.from_numpy(x), weights[-1], out=torch.from_numpy(out))
     for weight in reversed(weights[:-1]):
         kernels.spread(*slots, graph.weight, rows(out), weight, rows(x), rows(spare))
         out, spare = spare, out
@@ -70,57 +66,59 @@ class _PlainHops(torch.autograd.Function):
 
 
 class _GatedPass:
-    """One forward pass through both branches, holding what its backward pass needs."""
+    """One forward pass through both branches, holding what its backward pass needs. `later` is layers 1 to L."""
 
     def __init__(self, graph: Graph, x: np.ndarray, p: np.ndarray, hops: int, gate: Gate) -> None:
-        self.graph, self.p, self.gate, self.slots = graph, rows(p), gate, _slots(graph)
+        self.graph, self.p, self.branch, self.slots = graph, rows(p), gate.branch, _slots(graph)
         self.loop = graph.inverse_degree * np.float32(gate.self_loops)
-        self.layers = _empty(2, hops + 1, *x.shape[1:])
-        self.cosine, self.gated, self.slope = _empty(3, hops, graph.edges)
-        self.inverse_norm = _empty(hops, graph.edges, 2)
-        torch.from_numpy(self.layers)[:, 0] = torch.from_numpy(x)
-        layers, n = rows(self.layers), graph.weight[: graph.edges]
-        for hop in range(hops):
-            read, cosine = layers[gate.branch, hop], self.cosine[hop]
-            kernels.gate_cosines(graph.user, graph.item, self.p, read, cosine, self.inverse_norm[hop])
+        self.later = empty(hops, *x.shape)
+        self.layers = [rows(x), *rows(self.later)]
+        self.cosine, self.gated, self.slope = empty(3, hops, graph.edges)
+        self.inverse_norm = empty(hops, graph.edges, 2)
+        n = graph.weight[: graph.edges]
+        for hop, (below, above) in enumerate(pairwise(self.layers)):
+            cosine = self.cosine[hop]
+            kernels.gate_cosines(graph.user, graph.item, self.p, below[gate.branch], cosine, self.inverse_norm[hop])
             self.gated[hop], self.slope[hop] = (n * part for part in gate.open(cosine))
-            self._spread(hop, layers[:, hop], 0.0, layers[:, hop], layers[:, hop + 1])
+            kernels.spread_both(*self._matrices(hop), below, above)
 
-    def _spread(self, hop: int, x: np.ndarray, scale: float, base: np.ndarray, out: np.ndarray) -> None:
-        """Both branches' matrices are symmetric, so this carries values forward and gradients back."""
-        graph, gated = self.graph, self.gated[hop]
-        kernels.spread(*self.slots, graph.weight, x[0], scale, base[0], out[0])
-        kernels.gated_spread(*self.slots, graph.edge, gated, self.loop, x[1], scale, base[1], out[1])
+    def _matrices(self, hop: int) -> tuple[np.ndarray, ...]:
+        return *self.slots, self.graph.edge, self.graph.weight, self.gated[hop], self.loop
 
-    def backward(self, d_out: np.ndarray, weights: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
-        graph, hops, layers, branch = self.graph, len(self.gated), rows(self.layers), self.gate.branch
-        d_x, d_below = _empty(*d_out.shape), _empty(*d_out.shape)
-        pull, d_p = _empty(hops, graph.edges, 3), _empty(graph.edges, d_out.shape[-1])
-        torch.mul(torch.from_numpy(d_out), weights[-1], out=torch.from_numpy(d_x))
+    def final(self, weights: Sequence[float]) -> np.ndarray:
+        """The weighted sum of the layers. It takes the place of the last, which the backward pass does not need."""
+        later = rows(self.later).reshape(len(self.later), -1)
+        kernels.weighted_sum(np.array(weights, np.float32), self.layers[0].ravel(), later, later[-1])
+        return self.later[-1]
+
+    def backward(self, d_final: np.ndarray, weights: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+        graph, hops, ends = self.graph, len(self.later), (self.graph.user, self.graph.item)
+        pull, d_p = empty(hops, graph.edges, 3), empty(graph.edges, d_final.shape[-1])
+        # The last layer's gradient is a multiple of `d_final`, and is never written out.
+        gains, d_above = np.array([1] * (hops - 1) + [weights[-1]], np.float32), rows(d_final)
+        buffers = empty(*d_final.shape), empty(*d_final.shape)
         for hop in reversed(range(hops)):
-            saved = self.slope[hop], self.cosine[hop], self.inverse_norm[hop]
-            kernels.gate_backward(graph.user, graph.item, *saved, layers[1, hop], rows(d_x[1]), pull[hop])
-            self._spread(hop, rows(d_x), weights[hop], rows(d_out), rows(d_below))
-            read, d_read = layers[branch, hop], rows(d_below[branch])
-            kernels.pull_nodes(*self.slots, graph.edge, pull[hop], self.p, read, d_read)
-            d_x, d_below = d_below, d_x
-        kernels.pull_edges(graph.user, graph.item, pull, self.p, layers[branch], rows(d_p))
-        return d_x, d_p
+            saved, below = (self.slope[hop], self.cosine[hop], self.inverse_norm[hop]), self.layers[hop]
+            kernels.gate_backward(*ends, *saved, below[1], d_above[1], pull[hop])
+            gates = pull[hop], self.p, below[self.branch], self.branch
+            gradients = gains[hop], d_above, weights[hop], rows(d_final), rows(buffers[hop % 2])
+            kernels.spread_both_backward(*self._matrices(hop), *gates, *gradients)
+            d_above = gradients[-1]
+        read = self.layers[0][self.branch], rows(self.later)[:, self.branch]
+        kernels.pull_edges(*ends, gains, pull, self.p, *read, rows(d_p))
+        return buffers[0], d_p
 
 
 class _GatedHops(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, graph: Graph, x: Tensor, p: Tensor, weights: Sequence[float], gate: Gate) -> Tensor:
         ctx.weights, ctx.done = weights, _GatedPass(graph, _array(x), _array(p), len(weights) - 1, gate)
-        out = _empty(*x.shape)
-        for layers, branch in zip(rows(ctx.done.layers), rows(out), strict=True):
-            kernels.weighted_sum(np.array(weights, np.float32), layers, branch)
-        return torch.from_numpy(out)
+        return torch.from_numpy(ctx.done.final(weights))
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> Any:
         d_x, d_p = ctx.done.backward(_array(d_out), ctx.weights)
-        del ctx.done  # The next pass reuses this memory while it is still in the cache.
+        del ctx.done
         return None, torch.from_numpy(d_x), torch.from_numpy(d_p), None, None
 
 
@@ -128,7 +126,7 @@ class _PairScores(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, z: Tensor, left: Tensor, right: Tensor) -> Tensor:
         ctx.save_for_backward(z, left, right)
-        out = _empty(len(left))
+        out = empty(len(left))
         kernels.dot_pairs(rows(_array(z)), _array(left), _array(right), out)
         return torch.from_numpy(out)
 
@@ -136,6 +134,6 @@ class _PairScores(torch.autograd.Function):
     def backward(ctx: Any, d_out: Tensor) -> Any:
         z, left, right = map(_array, ctx.saved_tensors)
         uses = np.bincount(left, minlength=z.shape[1]) + np.bincount(right, minlength=z.shape[1])
-        d_z, shares = _empty(*z.shape), _shares(np.append(0, np.cumsum(uses + 1)))
+        d_z, shares = empty(*z.shape), _shares(np.append(0, np.cumsum(uses + 1)))
         kernels.dot_pairs_backward(shares, rows(z), left, right, _array(d_out), rows(d_z))
         return torch.from_numpy(d_z), None, None

@@ -1,44 +1,40 @@
 """Numba kernels behind `cpu`. Together they must equal `reference.gated_hops` and `reference.pair_scores`.
 
 Every output row is written by one thread, in a fixed order, so results do not depend on the thread count.
-`shares[t]` up to `shares[t + 1]` are the nodes of one thread. Tables come as `simd.rows` views.
+Thread `t` has the nodes from `shares[t]` up to `shares[t + 1]`. Tables come as `simd.rows` views.
 """
 
 import numpy as np
 from numba import prange
 
 from egcf.graph.graph import MIN_NORM
-from egcf.simd import kernel, load, store, total, zero_row
+from egcf.simd import kernel, load, prefetch, store, stream, total, zero_row
 
 Array = np.ndarray
 _ONE, _FLOOR = np.float32(1), np.float32(MIN_NORM)
 _OPEN = np.float32(0.999 / MIN_NORM)
+_AHEAD = 8  # Rows are fetched this many edges before they are needed.
 
 
 @kernel
 def spread(
-    shares: Array,
-    start: Array,
-    neighbour: Array,
-    weight: Array,
-    x: Array,
-    scale: float,
-    base: Array,
-    out: Array,
+    shares: Array, start: Array, neighbour: Array, weight: Array, x: Array, scale: float, base: Array, out: Array
 ) -> None:
     """`out = scale·base + Â x`."""
     for share in prange(len(shares) - 1):
         for node in range(shares[share], shares[share + 1]):
             row = scale * load(base, node)
             for slot in range(start[node], start[node + 1]):
+                prefetch(x, neighbour[min(slot + _AHEAD, len(neighbour) - 1)])
                 row += weight[slot] * load(x, neighbour[slot])
-            store(out, node, row)
+            stream(out, node, row)
 
 
 @kernel
 def gate_cosines(user: Array, item: Array, p: Array, x: Array, cosine: Array, inverse_norm: Array) -> None:
     """`cos(x_u ⊙ p, x_i ⊙ p)` for each edge, and 1/norm at its user end and its item end (edges × 2)."""
     for edge in prange(len(user)):
+        prefetch(x, item[min(edge + _AHEAD, len(item) - 1)])
         a, b = load(p, edge) * load(x, user[edge]), load(p, edge) * load(x, item[edge])
         at_user = _ONE / max(np.sqrt(total(a * a)), _FLOOR)
         at_item = _ONE / max(np.sqrt(total(b * b)), _FLOOR)
@@ -47,37 +43,37 @@ def gate_cosines(user: Array, item: Array, p: Array, x: Array, cosine: Array, in
 
 
 @kernel
-def gated_spread(
+def spread_both(
     shares: Array,
     start: Array,
     neighbour: Array,
     edge: Array,
+    weight: Array,
     gated: Array,
     loop: Array,
     x: Array,
-    scale: float,
-    base: Array,
     out: Array,
 ) -> None:
-    """`out_v = scale·base_v + loop_v x_v + Σ gated x_neighbour`, with one `gated` weight an edge."""
+    """One hop of both branches. The second has one `gated` weight an edge, and a `loop` weight a node."""
+    e, c, out_e, out_c = x[0], x[1], out[0], out[1]
     for share in prange(len(shares) - 1):
         for node in range(shares[share], shares[share + 1]):
-            row = scale * load(base, node) + loop[node] * load(x, node)
+            plain, correcting = zero_row(e), zero_row(c)
+            if loop[node] != 0:
+                correcting = loop[node] * load(c, node)
             for slot in range(start[node], start[node + 1]):
-                row += gated[edge[slot]] * load(x, neighbour[slot])
-            store(out, node, row)
+                ahead = neighbour[min(slot + _AHEAD, len(neighbour) - 1)]
+                prefetch(e, ahead)
+                prefetch(c, ahead)
+                plain += weight[slot] * load(e, neighbour[slot])
+                correcting += gated[edge[slot]] * load(c, neighbour[slot])
+            stream(out_e, node, plain)
+            stream(out_c, node, correcting)
 
 
 @kernel
 def gate_backward(
-    user: Array,
-    item: Array,
-    slope: Array,
-    cosine: Array,
-    inverse_norm: Array,
-    c: Array,
-    d_c: Array,
-    pull: Array,
+    user: Array, item: Array, slope: Array, cosine: Array, inverse_norm: Array, c: Array, d_c: Array, pull: Array
 ) -> None:
     """From the gradient `d_c` of a hop's output, each edge's three factors of the cosine's gradient.
 
@@ -85,6 +81,9 @@ def gate_backward(
     `slope` is the derivative of the edge's gated weight by its cosine.
     """
     for edge in prange(len(user)):
+        ahead = item[min(edge + _AHEAD, len(item) - 1)]
+        prefetch(c, ahead)
+        prefetch(d_c, ahead)
         d_cosine = slope[edge]
         if d_cosine != 0:
             u, i = user[edge], item[edge]
@@ -96,40 +95,79 @@ def gate_backward(
 
 
 @kernel
-def pull_nodes(
-    shares: Array, start: Array, neighbour: Array, edge: Array, pull: Array, p: Array, x: Array, d_x: Array
+def spread_both_backward(
+    shares: Array,
+    start: Array,
+    neighbour: Array,
+    edge: Array,
+    weight: Array,
+    gated: Array,
+    loop: Array,
+    pull: Array,
+    p: Array,
+    read: Array,
+    branch: int,
+    gain: float,
+    d_above: Array,
+    scale: float,
+    d_final: Array,
+    out: Array,
 ) -> None:
-    """Adds the gradient that reaches `x` through the gates."""
+    """The gradient of a hop's input, from `gain·d_above`, that of its output, and `scale·d_final`.
+
+    Both branches' matrices are symmetric, so gradients spread as values do. The `branch` that the gates `read`
+    also feels their `pull`.
+    """
+    d_e, d_c, final_e, final_c, out_e, out_c = d_above[0], d_above[1], d_final[0], d_final[1], out[0], out[1]
     for share in prange(len(shares) - 1):
         for node in range(shares[share], shares[share + 1]):
-            row = load(d_x, node)
+            plain, correcting, pulled = zero_row(d_e), zero_row(d_c), zero_row(p)
+            if loop[node] != 0:
+                correcting = loop[node] * load(d_c, node)
             for slot in range(start[node], start[node + 1]):
+                ahead = min(slot + _AHEAD, len(edge) - 1)
+                prefetch(d_e, neighbour[ahead])
+                prefetch(d_c, neighbour[ahead])
+                prefetch(read, neighbour[ahead])
+                prefetch(p, edge[ahead])
                 k, other = edge[slot], neighbour[slot]
+                plain += weight[slot] * load(d_e, other)
+                correcting += gated[k] * load(d_c, other)
                 if pull[k, 2] != 0:
                     own = pull[k, 0] if node < other else pull[k, 1]
-                    row += load(p, k) * load(p, k) * (pull[k, 2] * load(x, other) - own * load(x, node))
-            store(d_x, node, row)
+                    pulled += load(p, k) * load(p, k) * (pull[k, 2] * load(read, other) - own * load(read, node))
+            if branch == 0:
+                plain += pulled
+            else:
+                correcting += pulled
+            stream(out_e, node, gain * plain + scale * load(final_e, node))
+            stream(out_c, node, gain * correcting + scale * load(final_c, node))
 
 
 @kernel
-def pull_edges(user: Array, item: Array, pull: Array, p: Array, x: Array, d_p: Array) -> None:
-    """The gradient of `p`, from all hops at once: `pull` is hops × edges × 3 and `x` is hops × nodes."""
+def pull_edges(
+    user: Array, item: Array, gains: Array, pull: Array, p: Array, first: Array, later: Array, d_p: Array
+) -> None:
+    """The gradient of `p` from all hops (`pull` is hops × edges × 3), whose gates read `first` and `later`."""
     for edge in prange(len(user)):
-        row = zero_row(p)
+        row, ahead = zero_row(p), item[min(edge + _AHEAD, len(item) - 1)]
         for hop in range(len(pull)):
+            x = first if hop == 0 else later[hop - 1]
+            prefetch(x, ahead)
             cross = pull[hop, edge, 2]
             if cross != 0:
-                a, b = load(x[hop], user[edge]), load(x[hop], item[edge])
-                row += a * (2 * cross * b - pull[hop, edge, 0] * a) - pull[hop, edge, 1] * b * b
-        store(d_p, edge, row * load(p, edge))
+                a, b = load(x, user[edge]), load(x, item[edge])
+                row += gains[hop] * (a * (2 * cross * b - pull[hop, edge, 0] * a) - pull[hop, edge, 1] * b * b)
+        stream(d_p, edge, row * load(p, edge))
 
 
 @kernel
-def weighted_sum(weights: Array, layers: Array, out: Array) -> None:
+def weighted_sum(weights: Array, first: Array, later: Array, out: Array) -> None:
+    """`out = weights[0]·first + Σ_l weights[l + 1]·later[l]`. `out` may be one of the layers."""
     for node in prange(len(out)):
-        row = zero_row(out)
-        for layer in range(len(weights)):
-            row += weights[layer] * load(layers[layer], node)
+        row = weights[0] * load(first, node)
+        for layer in range(len(later)):
+            row += weights[layer + 1] * load(later[layer], node)
         store(out, node, row)
 
 
@@ -138,6 +176,7 @@ def dot_pairs(z: Array, left: Array, right: Array, out: Array) -> None:
     for pair in prange(len(left)):
         row = zero_row(z)
         for branch in range(len(z)):
+            prefetch(z[branch], right[min(pair + _AHEAD, len(right) - 1)])
             row += load(z[branch], left[pair]) * load(z[branch], right[pair])
         out[pair] = total(row)
 

@@ -16,6 +16,9 @@ MODELS = {
     "egcf-authors": "egcf.models.egcf:EGCFAuthors",
     "lightgcn": "egcf.models.baselines.lightgcn:LightGCN",
     "mostpop": "egcf.models.baselines.mostpop:MostPop",
+    "itemknn": "egcf.models.baselines.itemknn:ItemKNN",
+    "ease": "egcf.models.baselines.ease:EASE",
+    "gfcf": "egcf.models.baselines.gfcf:GFCF",
 }
 
 

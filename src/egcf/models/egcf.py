@@ -36,19 +36,13 @@ class PaperSettings(GraphSettings):
     text_width: int = setting(64, "Width that the encoder reduces a review to.", ge=1, le=1024)
     projection: Literal["leaky", "linear"] = setting("leaky", "Whether a LeakyReLU follows `W r + b`.")
     gate: GateShape = setting("clamp", "What is done to the cosine.", ("cosine", "clamp", "sigmoid"))
-    gate_reads: Literal["plain", "correcting"] = setting(
-        "plain", "The branch whose vectors the gate compares."
-    )
-    gate_strength: float = setting(
-        1.0, "γ in `1 − γ + γ g`; 0 gives two plain branches.", (0, 0.5, 1), ge=0, le=1
-    )
+    gate_reads: Literal["plain", "correcting"] = setting("plain", "The branch whose vectors the gate compares.")
+    gate_strength: float = setting(1.0, "γ in `1 − γ + γ g`; 0 gives two plain branches.", (0, 0.5, 1), ge=0, le=1)
     self_loops: bool = setting(False, "Whether `cˡ` gains `cˡ⁻¹ / degree`.")
 
 
 class EGCFNetwork(GraphNetwork):
-    def __init__(
-        self, reviews: Reviews, settings: PaperSettings, encoder: EdgeEncoder, r: np.ndarray
-    ) -> None:
+    def __init__(self, reviews: Reviews, settings: PaperSettings, encoder: EdgeEncoder, r: np.ndarray) -> None:
         super().__init__(reviews, settings, branches=2)
         self.encoder, self.r = encoder, torch.as_tensor(r, device=self.device)
         self.W = self.xavier(r.shape[1], settings.width)
@@ -67,9 +61,7 @@ class EGCFNetwork(GraphNetwork):
     def finished(self) -> FrozenHops:
         users = self.graph.users
         with torch.no_grad():
-            layers = self.hops.gated_layers(
-                self.graph, self.embeddings, self.p(), len(self.weights) - 1, self.gate
-            )
+            layers = self.hops.gated_layers(self.graph, self.embeddings, self.p(), len(self.weights) - 1, self.gate)
         by_node = layers.transpose(1, 2)
         r, projection, bias, user, item_layers = (
             tensor.detach().cpu().contiguous().numpy()

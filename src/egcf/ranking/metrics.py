@@ -9,9 +9,7 @@ def user_metrics(lists: np.ndarray, k: int, held_out: Reviews, train: Reviews) -
     """One value a user. `lists` has a row for each user in `held_out`, in index order; -1 ends a short list."""
     users = np.flatnonzero(held_out.user_degree)
     wanted, items, listed = held_out.user_degree[users], len(held_out.items), lists >= 0
-    hit = listed & np.isin(
-        users[:, None] * items + lists, held_out.user.astype(np.int64) * items + held_out.item
-    )
+    hit = listed & np.isin(users[:, None] * items + lists, held_out.user.astype(np.int64) * items + held_out.item)
     rank = np.arange(1, lists.shape[1] + 1)
     discount = 1 / np.log2(np.arange(min(k, items)) + 2)
     gain = hit * discount[: len(rank)]

@@ -22,9 +22,7 @@ def top_k(scores: np.ndarray, k: int) -> np.ndarray:
         best = np.empty((len(scores), k), np.int64)
         broken = scan_top_k(scores, best)
     if broken:
-        raise EgcfError(
-            "Some scores are not numbers: training diverged. Lower `learning_rate` and fit again."
-        )
+        raise EgcfError("Some scores are not numbers: training diverged. Lower `learning_rate` and fit again.")
     return best
 
 

@@ -5,11 +5,16 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from egcf.ranking.topk import top_k
 from egcf.reviews.reviews import Reviews
+from egcf.reviews.timeline import Timeline
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _SCORES_A_BLOCK = 4_000_000
 
@@ -43,6 +48,13 @@ class Histories:
     def sum(self, values: np.ndarray) -> np.ndarray:
         """Adds up one value, or one row of values, a review into one a user."""
         return np.add.reduceat(values, self.start[:-1], axis=0)
+
+    def matrix(self, weight: np.ndarray) -> csr_array:
+        """Users × items, from one weight a review."""
+        from scipy.sparse import csr_array
+
+        shape = len(self.users), len(self.reviews.items)
+        return csr_array((weight.astype(np.float32), self.item, self.start.astype(np.int32)), shape)
 
 
 class Scorer(ABC):
@@ -87,3 +99,31 @@ class Vectors(Scorer):
 
     def scores(self, histories: Histories) -> np.ndarray:
         return self.user[histories.users] @ self.item.T
+
+
+@dataclass(frozen=True, eq=False)
+class ItemToItem(Scorer):
+    """`s_u = x_u matrix`. A review's weight in `x_u` is `decay` to the number of later ones."""
+
+    matrix: np.ndarray | csr_array
+    decay: float = 1.0
+
+    def scores(self, histories: Histories) -> np.ndarray:
+        x = histories.matrix(self.decay ** Timeline.of(histories.owner, histories.reviews.time[histories.rows]).later)
+        return dense(x @ self.matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class Filters(Scorer):
+    """`s_u = Σ r_u left right` over `pairs` of matrices, whose items × items products are never formed."""
+
+    pairs: list[tuple[np.ndarray, np.ndarray] | tuple[csr_array, csr_array]]
+
+    def scores(self, histories: Histories) -> np.ndarray:
+        r = histories.matrix(np.ones(len(histories.rows)))
+        first, *others = (dense(r @ left @ right) for left, right in self.pairs)
+        return sum(others, first)
+
+
+def dense(matrix: np.ndarray | csr_array) -> np.ndarray:
+    return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -15,8 +15,9 @@ import xxhash
 from egcf.errors import ModelFileError
 from egcf.files import replacing
 from egcf.graph.graph import Gate
+from egcf.recommender.blend import Blend
 from egcf.recommender.hops import FrozenHops
-from egcf.recommender.scorers import ItemScores, Vectors
+from egcf.recommender.scorers import Filters, ItemScores, ItemToItem, Vectors
 from egcf.reviews.reviews import Items, Reviews, Source
 from egcf.reviews.strings import Strings, Vocabulary
 from egcf.text.edges import EdgeEncoder
@@ -30,7 +31,7 @@ _KINDS = {
     for kind in (
         *(Strings, Vocabulary, Reviews, Source, Items),
         *(Lexicon, EdgeEncoder, *ENCODERS.values()),
-        *(ItemScores, Vectors, Gate, FrozenHops),
+        *(ItemScores, Vectors, ItemToItem, Filters, Gate, FrozenHops, Blend),
     )
 }
 _DTYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
@@ -63,9 +64,7 @@ def read(path: Path) -> dict[str, Any]:
         if metadata["format"] != "egcf":
             raise ValueError("another program's file")
         if int(metadata["version"]) > FORMAT_VERSION:
-            raise ModelFileError(
-                f"{path} was saved by a newer egcf (format {metadata['version']}). Upgrade egcf."
-            )
+            raise ModelFileError(f"{path} was saved by a newer egcf (format {metadata['version']}). Upgrade egcf.")
         arrays = {
             name: body[slice(*entry["data_offsets"])].view(_DTYPES[entry["dtype"]]).reshape(entry["shape"])
             for name, entry in header.items()
@@ -74,9 +73,7 @@ def read(path: Path) -> dict[str, Any]:
             raise ValueError("altered")
         return _rebuild(json.loads(metadata["tree"]), arrays)
     except OSError as error:
-        raise ModelFileError(
-            f"Cannot open the model {path}: {error.strerror}. `egcf fit` makes one."
-        ) from error
+        raise ModelFileError(f"Cannot open the model {path}: {error.strerror}. `egcf fit` makes one.") from error
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ModelFileError(
             f"{path} is damaged or is not an egcf model. Copy it again, or make a new one with `egcf fit`."
@@ -97,15 +94,15 @@ def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         name = str(len(arrays))
         arrays[name] = np.ascontiguousarray(value)
         return {"array": name}
+    if getattr(value, "format", None) == "csr":
+        return {"csr": _flatten([(value.data, value.indices, value.indptr), tuple(map(int, value.shape))], arrays)}
     if isinstance(value, list | tuple):
         return {type(value).__name__: [_flatten(part, arrays) for part in value]}
     if isinstance(value, dict):
         return {"dict": {key: _flatten(part, arrays) for key, part in value.items()}}
     if dataclasses.is_dataclass(value):
         value = value.packed() if isinstance(value, Strings) else value
-        fields = {
-            field.name: _flatten(getattr(value, field.name), arrays) for field in dataclasses.fields(value)
-        }
+        fields = {field.name: _flatten(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
         return {_KINDS[type(value).__name__].__name__: fields}
     return value
 
@@ -116,6 +113,12 @@ def _rebuild(node: Any, arrays: dict[str, np.ndarray]) -> Any:
     [(tag, contents)] = node.items()
     if tag == "array":
         return arrays[contents]
+    if tag == "csr":
+        from scipy.sparse import csr_array
+
+        matrix = csr_array(*_rebuild(contents, arrays))
+        matrix.check_format()  # SciPy's products trust the indexes.
+        return matrix
     if tag in ("list", "tuple"):
         parts = [_rebuild(part, arrays) for part in contents]
         return parts if tag == "list" else tuple(parts)

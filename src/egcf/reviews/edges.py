@@ -61,9 +61,7 @@ def merged(rows: Reviews, preferred: np.ndarray | None = None) -> Reviews:
         time=np.fmax.reduceat(rows.time[order], starts),
         rating=rows.rating[latest(~np.isnan(rows.rating))],
         text=rows.text.take(latest(rows.text.filled)),
-        vectors=None
-        if rows.vectors is None
-        else rows.vectors[latest(np.count_nonzero(rows.vectors, axis=1) > 0)],
+        vectors=None if rows.vectors is None else rows.vectors[latest(np.count_nonzero(rows.vectors, axis=1) > 0)],
     )
 
 

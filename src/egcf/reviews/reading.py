@@ -120,9 +120,7 @@ def _read(source: Any, given: dict[str, str | None], text: Sequence[str] | None)
         roles: dict[str, Any] = {role: columns.named(name, role) for role, name in given.items() if name}
         roles["text"] = [columns.named(name, "text") for name in text or () if name]
         roles |= {role: columns.require(role) for role in ("user", "item") if role not in roles}
-        roles |= {
-            role: columns.guess(role) for role in ("rating", "time", "vector") if given.get(role) is None
-        }
+        roles |= {role: columns.guess(role) for role in ("rating", "time", "vector") if given.get(role) is None}
         table, rows, set_aside = _usable(table, roles["user"], roles["item"])
         if text is None:
             roles["text"] = _text_columns(table, columns, roles["item"], notes)
@@ -166,16 +164,12 @@ def _usable(table: pa.Table, user_col: str, item_col: str) -> tuple[pa.Table, in
 def _text_columns(table: pa.Table, columns: Columns, item_col: str, notes: list[str]) -> list[str]:
     headline, body = columns.guess("headline"), columns.guess("text")
     if headline and plain(headline) == "title":
-        pairs = pa.table(
-            [_parsed(table, name, values.texts) for name in (item_col, headline)], ["item", "title"]
-        )
+        pairs = pa.table([_parsed(table, name, values.texts) for name in (item_col, headline)], ["item", "title"])
         pairs = pairs.filter(pc.not_equal(pairs["title"], ""))
         items, titles = (pc.count_distinct(column).as_py() for column in pairs.columns)
         one_an_item = pairs.group_by(["item", "title"]).aggregate([]).num_rows == items
         if one_an_item and len(pairs) >= items + 3 and titles > items / 2:
-            notes.append(
-                f"{headline!r} is the same in all of an item's rows, so it is not taken as review text."
-            )
+            notes.append(f"{headline!r} is the same in all of an item's rows, so it is not taken as review text.")
             headline = None
     return [name for name in (headline, body) if name]
 

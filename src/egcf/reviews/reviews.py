@@ -113,6 +113,4 @@ class Items:
         def pick(column: Strings) -> Strings:
             return Strings(column.data, np.append(column.starts, 0)[rows], np.append(column.ends, 0)[rows])
 
-        return Items(
-            ids, pick(self.title), pick(self.text), {name: pick(c) for name, c in self.fields.items()}
-        )
+        return Items(ids, pick(self.title), pick(self.text), {name: pick(c) for name, c in self.fields.items()})

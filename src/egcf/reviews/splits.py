@@ -86,12 +86,9 @@ def _later_rows(reviews: Reviews, seed: int) -> np.ndarray:
 def _lot(reviews: Reviews, seed: int) -> np.ndarray:
     """A number in [0, 1) for each row that depends only on its two ids and the seed (SplitMix64)."""
     user, item = (
-        np.array([zlib.crc32(name.encode()) for name in ids], np.uint64)
-        for ids in (reviews.users, reviews.items)
+        np.array([zlib.crc32(name.encode()) for name in ids], np.uint64) for ids in (reviews.users, reviews.items)
     )
-    bits = (user[reviews.user] << 32 | item[reviews.item]) + np.uint64(
-        (seed + 1) * 0x9E3779B97F4A7C15 % 2**64
-    )
+    bits = (user[reviews.user] << 32 | item[reviews.item]) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     bits = (bits ^ bits >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> 27) * np.uint64(0x94D049BB133111EB)
     return ((bits ^ bits >> 31) >> 11) / 2.0**53

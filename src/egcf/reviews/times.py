@@ -87,15 +87,11 @@ def _days(days: list[str]) -> list[float]:
     if np.isnan(readings).all(axis=0).any():  # Not a date in any order: the caller names the cell.
         return np.fmax.reduce(readings).tolist()
     if np.isnan(best).any():
-        raise DataError(
-            f"{days[np.isnan(best).argmax()]!r} orders day and month unlike other rows. {_WAY_OUT}"
-        )
+        raise DataError(f"{days[np.isnan(best).argmax()]!r} orders day and month unlike other rows. {_WAY_OUT}")
     for reading in readings:
         if not np.isnan(reading).any() and (reading != best).any():
             example = days[(reading != best).argmax()]
-            raise DataError(
-                f"{example!r} is ambiguous: no row shows which is day and which month. {_WAY_OUT}"
-            )
+            raise DataError(f"{example!r} is ambiguous: no row shows which is day and which month. {_WAY_OUT}")
     return best.tolist()
 
 

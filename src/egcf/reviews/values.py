@@ -15,9 +15,7 @@ from egcf.errors import DataError
 
 MISSING = ["", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "–", "—", "?"]
 NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?"
-_RATING = re.compile(
-    rf"(?:rated )?({NUMBER}) ?(?:(?:/|out of|of|von|sur|de|su) ?{NUMBER})? ?(?:[^\W\d]+|[%★*])?"
-)
+_RATING = re.compile(rf"(?:rated )?({NUMBER}) ?(?:(?:/|out of|of|von|sur|de|su) ?{NUMBER})? ?(?:[^\W\d]+|[%★*])?")
 _VERDICTS = dict.fromkeys(["true", "yes", "y", "recommended", "positive", "like"], 1.0)
 _VERDICTS |= dict.fromkeys(["false", "no", "n", "not recommended", "negative", "dislike"], 0.0)
 

@@ -23,16 +23,12 @@ class EdgeEncoder:
     def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[EdgeEncoder, np.ndarray]:
         text, vectors = ENCODERS.get(name, Pretrained).fit(name, reviews, width, seed)
         seen = np.unique(reviews.rating[~np.isnan(reviews.rating)])
-        encoder = cls(
-            text, np.linspace(seen[0], seen[-1], min(len(seen), _RATING_LEVELS)) if len(seen) else seen
-        )
+        encoder = cls(text, np.linspace(seen[0], seen[-1], min(len(seen), _RATING_LEVELS)) if len(seen) else seen)
         return encoder, encoder._join(vectors, reviews.rating)
 
     def encode(self, reviews: Reviews) -> np.ndarray:
         return self._join(self.text.encode(reviews), reviews.rating)
 
     def _join(self, vectors: np.ndarray, rating: np.ndarray) -> np.ndarray:
-        shares = [
-            np.interp(rating, self.levels, peak) * ~np.isnan(rating) for peak in np.eye(len(self.levels))
-        ]
+        shares = [np.interp(rating, self.levels, peak) * ~np.isnan(rating) for peak in np.eye(len(self.levels))]
         return np.nan_to_num(np.column_stack([vectors, *shares]).astype(np.float32), copy=False)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import sys
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -22,14 +22,13 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001faff"
 _MAX_WORDS = 50_000
 _BLOCK = 20_000
+_counted: WeakKeyDictionary[Strings, tuple[Strings, csr_array]] = WeakKeyDictionary()
 
 
 @cache
 def _word_pattern() -> re.Pattern[str]:
     # `\w` leaves out combining marks, which are the vowels of Indic scripts.
-    marks = "".join(
-        c for c in map(chr, range(min(sys.maxunicode, 0xE00))) if unicodedata.category(c)[0] == "M"
-    )
+    marks = "".join(c for c in map(chr, range(0xE00)) if unicodedata.category(c)[0] == "M")
     pair, lone = f"(?=([{_UNSPACED}]{{2}}))", f"(?<![{_UNSPACED}])[{_UNSPACED}]"
     return re.compile(f"{pair}.|((?:[^\\W_{_UNSPACED}]|[{marks}]){{2,}}|{lone}|[{_EMOJI}])")
 
@@ -41,10 +40,14 @@ def split_words(text: str) -> list[str]:
 
 
 def count_words(texts: Strings) -> tuple[Strings, csr_array]:
-    """The distinct words, and the texts × words matrix of their counts.
+    """The distinct words, and the texts × words matrix of their counts. Kept for as long as `texts` is."""
+    if texts not in _counted:
+        _counted[texts] = _count(texts)
+    return _counted[texts]
 
-    Arrow cuts the texts at spaces; the slower, exact `split_words` sees each distinct piece just once.
-    """
+
+def _count(texts: Strings) -> tuple[Strings, csr_array]:
+    """Arrow cuts the texts at spaces; the slower, exact `split_words` sees each distinct piece just once."""
     import pyarrow as pa
     import pyarrow.compute as pc
     from scipy.sparse import csr_array

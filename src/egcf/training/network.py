@@ -54,9 +54,7 @@ class GraphNetwork(Network):
 
     def learn_from_batch(self) -> float:
         settings = self.settings
-        user, item = self.sampler.pairs(
-            settings.batch(self.graph.edges), by_user=settings.schedule == "paper"
-        )
+        user, item = self.sampler.pairs(settings.batch(self.graph.edges), by_user=settings.schedule == "paper")
         if not len(user):
             return 0.0
         item = item + self.graph.users

@@ -30,9 +30,7 @@ class TrainingSettings(Settings):
     )
     epochs: int | None = setting(None, "`steps`, counted in passes over the rows.", ge=1)
     patience: int = setting(150, "Stop after this many steps without a better held-out nDCG@10.", ge=1)
-    kernels: Literal["fused", "reference"] = setting(
-        "fused", "The Numba kernels, or their plain PyTorch twin."
-    )
+    kernels: Literal["fused", "reference"] = setting("fused", "The Numba kernels, or their plain PyTorch twin.")
 
     @model_validator(mode="before")
     @classmethod
@@ -45,4 +43,4 @@ class TrainingSettings(Settings):
 
 class GraphSettings(TrainingSettings):
     width: int = setting(64, "Width of each embedding.", (32, 64, 128), ge=1, le=1024)
-    hops: int = setting(3, "Hops over the graph.", (1, 2, 3, 4), ge=0, le=16)
+    hops: int = setting(3, "Hops over the graph.", (1, 2, 3, 4), ge=1, le=16)

@@ -1,0 +1,1 @@
+"""How items relate to items: co-occurrence, word profiles and the ridge solves over them."""

@@ -1,0 +1,95 @@
+"""What is said about each item, and how alike that makes two items: the matrix K."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from egcf.items.neighbours import Neighbours, strongest
+from egcf.ranking.topk import top_k
+from egcf.reviews.reviews import Items, Reviews
+from egcf.text.words import Lexicon, unit_rows
+
+_TITLE_AS_REVIEWS = 2
+_TITLE_WEIGHT = 0.3
+_WORDS_AN_ITEM = 400
+_ITEMS_A_WORD = 500
+_CELLS_A_BLOCK = 8_000_000
+
+
+@dataclass(frozen=True)
+class Profiles:
+    """`words` is items × words and `meaning` items × width. `K = words wordsᵀ + meaning meaningᵀ`."""
+
+    words: csr_array
+    meaning: np.ndarray
+
+    @classmethod
+    def of(cls, reviews: Reviews, items: Items | None, vectors: np.ndarray) -> Profiles:
+        """An item's words are those of its reviews, title and description; its meaning is its reviews' `vectors`.
+
+        Square roots keep a word that every review repeats from drowning the others. The item file's words also
+        count on their own, which is how an item without reviews finds its like.
+        """
+        shape = len(reviews.items), len(reviews)
+        by_item = csr_array((np.ones(len(reviews), np.float32), (reviews.item, np.arange(len(reviews)))), shape)
+        lexicon, weights = Lexicon.fit(reviews.text)
+        if items is None:
+            words = unit_rows((by_item @ weights).sqrt())
+        else:
+            said = unit_rows((by_item @ weights + _TITLE_AS_REVIEWS * lexicon.weigh(items.text)).sqrt())
+            words = unit_rows(hstack([said, _TITLE_WEIGHT * Lexicon.fit(items.text)[1]], "csr"))
+        meaning = by_item @ vectors
+        meaning /= np.maximum(np.linalg.norm(meaning, axis=1, keepdims=True), 1e-12)
+        return cls(words, _MEANING_WEIGHT * meaning)
+
+    @property
+    def empty(self) -> bool:
+        return not (self.words.nnz or self.meaning.any())
+
+    def dense(self) -> np.ndarray:
+        likeness, words = self.meaning @ self.meaning.T, self.words.tocsc()
+        size = _CELLS_A_BLOCK // len(likeness) + 1
+        for first in range(0, words.shape[1], size):
+            block = words[:, first : first + size].toarray()
+            likeness += block @ block.T
+        return likeness
+
+    def sparse(self, count: int) -> tuple[csr_array, np.ndarray]:
+        """Each item's `count` strongest entries of K, and K's diagonal.
+
+        Only telling words are kept. Common ones make every pair alike, and those entries cannot be dropped.
+        """
+        items = len(self.meaning)
+        found_in = np.bincount(self.words.indices, minlength=self.words.shape[1])
+        telling = self.words * np.sqrt(np.log((items + 1) / (found_in + 0.5))).astype(np.float32)
+        telling = unit_rows(_largest(_largest(telling.tocsr(), _WORDS_AN_ITEM).T.tocsr(), _ITEMS_A_WORD).T.tocsr())
+        likeness = strongest(telling, telling.T, np.ones(items), count).matrix()
+        if self.meaning.shape[1]:
+            likeness = likeness + _nearest(self.meaning, count).matrix()
+        return likeness, (np.diff(telling.indptr) > 0) + np.vecdot(self.meaning, self.meaning)
+
+
+_MEANING_WEIGHT = np.float32(0.3)
+
+
+def _largest(matrix: csr_array, count: int) -> csr_array:
+    """Keeps each row's `count` largest entries, in place."""
+    for row in np.flatnonzero(np.diff(matrix.indptr) > count):
+        values = matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]]
+        values[np.argpartition(values, -count)[:-count]] = 0
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _nearest(vectors: np.ndarray, count: int) -> Neighbours:
+    size, columns, values = _CELLS_A_BLOCK // len(vectors) + 1, [], []
+    for first in range(0, len(vectors), size):
+        likeness = vectors[first : first + size] @ vectors.T
+        np.fill_diagonal(likeness[:, first:], 0)
+        likeness[likeness <= 0] = -np.inf
+        columns.append(top_k(likeness, count))
+        values.append(np.maximum(np.take_along_axis(likeness, columns[-1], axis=1), 0))
+    return Neighbours(np.concatenate(columns), np.concatenate(values))
