@@ -20,6 +20,7 @@ _PUBLIC = {
         "egcf.recommender.recommender:Recommender",
         "egcf.recommender.recommender:load",
         "egcf.experiments.evaluation:evaluate",
+        "egcf.experiments.text_check:check_text",
         *MODELS.values(),
     )
 }

@@ -5,7 +5,7 @@ import numba
 import numpy as np
 import pytest
 import torch
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from egcf.graph import cpu, reference
@@ -60,21 +60,21 @@ def assert_same(call, d, *arrays):
 
 
 @pytest.mark.parametrize("gate", GATES, ids=lambda gate: "-".join(map(str, vars(gate).values())))
-@settings(max_examples=8, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=8)
 @given(cases())
 def test_gated_kernels_equal_the_reference_in_values_and_gradients(gate, case):
     graph, x, p, d, weights = case
     assert_same(lambda hops, x, p: hops.gated_hops(graph, x, p, weights, gate), d, x, p)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=25)
 @given(cases())
 def test_plain_kernels_equal_the_reference(case):
     graph, x, _, d, weights = case
     assert_same(lambda hops, e: hops.plain_hops(graph, e, weights), d[0], x[0])
 
 
-@settings(max_examples=25, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=25)
 @given(cases())
 def test_pair_scores_equal_the_reference(case):
     graph, x, p, _, _ = case
@@ -82,7 +82,7 @@ def test_pair_scores_equal_the_reference(case):
     assert_same(lambda hops, z: hops.pair_scores(z, *ends), p[:, 0], x)
 
 
-@settings(max_examples=5, deadline=None, derandomize=True, phases=[Phase.generate])
+@settings(max_examples=5)
 @given(cases())
 def test_the_thread_count_changes_no_bit(case):
     graph, x, p, d, weights = case

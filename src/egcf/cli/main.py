@@ -64,6 +64,7 @@ def fit(
     """Choose settings on held-out rows, then learn from all rows and save the model."""
     start = time.perf_counter()
     o.check_output(output, [data, items, config, *(interactions or [])])
+    o.check_is_model_or_new(output)
     chosen = o.build_model(model, config, assignments, encoder=encoder, seed=seed, device=device)
     reviews = egcf.read_reviews(data, interactions=interactions or (), **o.columns(locals()))
     say(summaries.describe_data(reviews))
@@ -113,6 +114,9 @@ def evaluate(
     mask_validation: Annotated[
         bool, Option("--mask-validation", help="Keep a user's validation items out of their list.")
     ] = False,
+    check_text: Annotated[
+        bool, Option("--check-text", help="Do my reviews help? Also run with shuffled text and with none.")
+    ] = False,
     items: o.Items = None,
     interactions: o.Interactions = None,
     output: o.Output = None,
@@ -144,7 +148,8 @@ def evaluate(
     else:
         parts = egcf.Split(reviews, *(path and egcf.read_reviews(path, **columns) for path in (validation, test)))
     catalogue = items and egcf.read_items(items, item_col=item_col)
-    result = egcf.evaluate(chosen, parts, k, items=catalogue, min_rating=min_rating, mask_validation=mask_validation)
+    run = egcf.check_text if check_text else egcf.evaluate
+    result = run(chosen, parts, k, items=catalogue, min_rating=min_rating, mask_validation=mask_validation)
     write_record(result.to_dict(), summaries.describe_evaluation(result), chosen_format, output)
 
 

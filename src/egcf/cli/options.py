@@ -97,3 +97,10 @@ def check_output(output: Path | None, inputs: Iterable[Path | None]) -> None:
     check_writable(output)
     if output.exists() and any(path and path.exists() and path.samefile(output) for path in inputs):
         raise SettingError(f"{output} is also an input, and would be overwritten. Give -o another name.")
+
+
+def check_is_model_or_new(output: Path) -> None:
+    from egcf.recommender.storage import looks_like_model
+
+    if output.exists() and output.stat().st_size and not looks_like_model(output):
+        raise SettingError(f"{output} exists and is not an egcf model. Give -o another name, or remove it.")

@@ -102,4 +102,27 @@ def describe_evaluation(result: Evaluation) -> str:
         for reason, fate in _UNSCORED.items()
         if result.test_rows[reason]
     ]
-    return table({"metric": list(result.metrics), result.model: values}) + "\n" + "\n".join(lines) + "\n"
+    if found := result.new_items:
+        lines.append(
+            f"On the {found['rows']:,} rows of items known only from the item file, recall is "
+            f"{found['recall_among_new']:.4f} among those {found['items']:,} items "
+            f"(chance: {found['chance_among_new']:.4f}) and {found['recall_among_all']:.4f} among all "
+            f"(chance: {found['chance_among_all']:.4f})."
+        )
+    parts = [table({"metric": list(result.metrics), result.model: values}), "\n".join(lines) + "\n"]
+    return "\n".join(parts if result.text_check is None else [*parts, _describe_text_check(result.text_check)])
+
+
+def _describe_text_check(found: dict[str, Any]) -> str:
+    metric, gains = next(iter(found["shuffled"])), [rival["gain"] for rival in found.values()]
+    rows = {
+        "text": list(found),
+        metric: [rival[metric] for rival in found.values()],
+        "gain from real text": [gain["mean"] for gain in gains],
+        "95% interval": [f"{gain['low']:+.4f} to {gain['high']:+.4f}" for gain in gains],
+    }
+    if all(gain["low"] > 0 for gain in gains):
+        return f"{table(rows)}What the reviews say helps.\n"
+    if any(gain["high"] < 0 for gain in gains):
+        return f"{table(rows)}What the reviews say does harm here.\n"
+    return f"{table(rows)}These test rows cannot tell whether what the reviews say helps.\n"

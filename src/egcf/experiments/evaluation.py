@@ -19,15 +19,22 @@ from egcf.timing import stopwatch, timed
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`users` were scored. `test_rows` counts the test rows, with those that could not be scored by reason."""
+    """`users` were scored, and `per_user` has their values in the order of `user_ids`.
+
+    `test_rows` counts the test rows, with those that could not be scored by reason. `new_items` is the accuracy
+    on items known only from the item file, for a model that can score them.
+    """
 
     model: str
     users: int
     metrics: dict[str, float]
     seconds: dict[str, float]
     test_rows: dict[str, int]
+    new_items: dict[str, float] | None
     settings: dict[str, Any]
+    user_ids: list[str] = field(repr=False)
     per_user: dict[str, np.ndarray] = field(repr=False)
+    text_check: dict[str, Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self) if part.repr}
@@ -78,7 +85,9 @@ def evaluate(
             "low_rating": len(split.test) - len(test),
             **_count_rows(fitted, test, held_out),
         },
+        _new_items(fitted, test, k),
         fitted.settings,
+        list(train.users.ids.take(held_out.users)),
         per_user,
     )
 
@@ -90,3 +99,18 @@ def _count_rows(fitted: Recommender, test: Reviews, held_out: HeldOut) -> dict[s
         "new_item": len(test) - new_user - len(held_out.rows),
         "also_in_training": held_out.rows.matrix().multiply(fitted.reviews.matrix()).nnz,
     }
+
+
+def _new_items(fitted: Recommender, test: Reviews, k: int) -> dict[str, float] | None:
+    """Recall among the items without training rows alone, and among all items, each beside chance."""
+    train = fitted.reviews
+    rows, new = test.indexed_by(train.users, train.items), train.item_degree == 0
+    held_out = HeldOut(train, rows.take(new[rows.item]))
+    if not len(held_out.rows):
+        return None
+    found: dict[str, float] = {"rows": len(held_out.rows), "items": int(new.sum())}
+    for among, allowed in (("new", new), ("all", np.ones_like(new))):
+        lists = held_out.lists(fitted.scorer, k, allowed=allowed)
+        found[f"recall_among_{among}"] = float(user_metrics(lists, k, held_out.rows, train)["recall"].mean())
+        found[f"chance_among_{among}"] = min(k / int(allowed.sum()), 1.0)
+    return found

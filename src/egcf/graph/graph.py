@@ -10,6 +10,7 @@ import numpy as np
 from egcf.reviews.reviews import Reviews
 
 GateShape = Literal["cosine", "clamp", "sigmoid"]
+LayerWeights = Literal["mean", "harmonic"]
 MIN_NORM = 1e-8
 
 
@@ -38,7 +39,7 @@ class Gate:
         return 0 if self.reads == "plain" else 1
 
 
-def hop_weights(hops: int, kind: Literal["harmonic", "mean"]) -> tuple[float, ...]:
+def hop_weights(hops: int, kind: LayerWeights) -> tuple[float, ...]:
     """The weight of hops 0 to `hops` in the final vector."""
     return tuple(1 / (1 + hop if kind == "harmonic" else 1 + hops) for hop in range(hops + 1))
 

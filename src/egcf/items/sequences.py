@@ -9,8 +9,8 @@ from egcf.reviews.timeline import Timeline
 
 _DECAY = 0.6
 _REACH = 6
-_MAX_BASKET = 100
-_NEIGHBOURS = 50
+_MAX_BASKET = 1_000
+_KEPT_TOGETHER, _KEPT_FOLLOWING = 200, 50
 _SMOOTHING = 5
 
 
@@ -19,11 +19,11 @@ def sequences(reviews: Reviews) -> tuple[csr_array, csr_array]:
 
     A basket is one user's rows with one time. `together` counts shared baskets. `following[j, i]` counts `i`
     coming after `j`, less for each basket in between. Both are divided by the roots of the items' counts.
-    Rows without a time, and baskets so large that they must be bulk imports, say nothing about order.
+    Baskets so large that they must be bulk imports are left out.
     """
     line = Timeline.of(reviews.user, reviews.time)
     size = np.bincount(line.basket)[line.basket]
-    used = ~np.isnan(reviews.time) & (size <= _MAX_BASKET)
+    used = size <= _MAX_BASKET
     scale = (reviews.item_degree + _SMOOTHING) ** -0.5
     weight = size**-0.25 * scale[reviews.item]
     count = len(line.basket_user)
@@ -32,5 +32,5 @@ def sequences(reviews: Reviews) -> tuple[csr_array, csr_array]:
     bands = [(line.basket_user[gap:] == line.basket_user[: count - gap]) * _DECAY**gap * (gap > 0) for gap in gaps]
     later = diags_array(bands, offsets=list(gaps), shape=(count, count), format="csr") @ baskets
     ones = np.ones(len(reviews.items))
-    together, following = (strongest(baskets.T, other, ones, _NEIGHBOURS).matrix() for other in (baskets, later))
-    return together, following
+    together = strongest(baskets.T, baskets, ones, _KEPT_TOGETHER)
+    return together.matrix(), strongest(baskets.T, later, ones, _KEPT_FOLLOWING).matrix()

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
+from egcf.errors import DataError
 from egcf.ranking.fallback import popular_scores
 from egcf.recommender.held_out import HeldOut
 from egcf.recommender.recommender import Recommender
@@ -58,6 +59,11 @@ class Model(ABC, Generic[S]):
         """
         reviews = read_reviews(reviews).trimmed()
         items = None if items is None else read_items(items)
+        if items is not None and (items.ids.find(reviews.items.ids) < 0).all():
+            raise DataError(
+                f"The item file shares no id with the reviews: it has ids like {items.ids.ids[0]!r}, and they have "
+                f"ids like {reviews.items.ids[0]!r}. Name the column that both have with --item-col."
+            )
         settings, report = self.settings, None
         if validation is None:
             parts = hold_out(reviews, settings.seed)

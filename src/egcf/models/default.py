@@ -4,16 +4,20 @@
 """
 
 from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import field_validator
 
+from egcf.items import popularity
 from egcf.items.profiles import Profiles
 from egcf.items.ridge import RIDGES, DenseRidge, SparseRidge
 from egcf.items.sequences import sequences
 from egcf.models.base import Model, Task
+from egcf.models.baselines.lightgcn import LightGCNNetwork
 from egcf.models.egcf import EGCFNetwork, PaperSettings
-from egcf.ranking.fallback import item_quality, recent_counts
-from egcf.recommender.blend import Blend
+from egcf.recommender.blend import Blend, Term
+from egcf.recommender.scorers import dense
 from egcf.reviews.reviews import Reviews
 from egcf.reviews.strings import Strings
 from egcf.settings import setting
@@ -23,22 +27,33 @@ from egcf.training.blending import fit_weights
 from egcf.training.loop import train
 from egcf.training.search import climb
 
-# Where the search for weights starts, and what data too small for one gets.
-FALLBACK_WEIGHTS = {"all": 0.5, "recent": 0.5}
+# Where the search for weights starts, and what data too small for a search gets.
+FALLBACK_WEIGHTS = {"all": 0.5, "recent": 0.4, "fresh": 0.1, "next_hop": 1.0, "trending": 1.0, "popular_lately": 0.1}
+# A longer list has more hits, which steadies the choice of α and λ.
+_SEARCH_CUT_OFF = 50
+# Among more items than this, one random negative is too easy to teach anything.
+_BPR_ITEMS = 10_000
 
 
 class DefaultSettings(PaperSettings):
     text_weight: float | None = setting(None, "α, the weight of what reviews say in the hop.", (0, *RIDGES), ge=0)
-    ridge: float | None = setting(None, "λ, the hop's penalty.", RIDGES, ge=1e-2)
-    weights: dict[str, float] | None = setting(None, "The blend: a weight for each term of the score.")
-    without: str = setting("", "Terms to leave out of the blend, with commas between them.")
+    ridge: float | None = setting(None, "λ, the hop's penalty.", RIDGES, ge=0.1)
+    weights: dict[Term, float] | None = setting(None, "The blend: a weight for each term of the score.")
+    without: list[Term] = setting([], "Terms to leave out of the blend; with `--set`, commas go between them.")
     dense_limit: int = setting(2_500, "The most items for which the hop is solved exactly.", ge=0, le=20_000)
+
+    @field_validator("without", mode="before")
+    @classmethod
+    def _split(cls, terms: Any) -> Any:
+        return terms.replace(",", " ").split() if isinstance(terms, str) else terms
 
 
 class EGCF(Model[DefaultSettings]):
+    """Chooses α and λ, then the stopping step of the two branches, then the weights of the blend."""
+
     name = "egcf"
     Settings = DefaultSettings
-    preset = {"learning_rate": 0.04, "patience": 50}
+    preset: ClassVar = {"learning_rate": 0.04, "patience": 50}
     scores_new_items = True
 
     def learn(self, task: Task, settings: DefaultSettings) -> tuple[Blend, DefaultSettings]:
@@ -46,31 +61,36 @@ class EGCF(Model[DefaultSettings]):
         with timed("encode"):
             encoder, r = EdgeEncoder.fit(settings.encoder, reviews, settings.text_width, settings.seed)
             profiles = _profiles(task, settings, r[:, : r.shape[1] - len(encoder.levels)])
-        blend, settings = self._item_side(task, settings, profiles)
-        wanted = settings.weights.get("graph") if settings.weights else held_out and "graph" not in settings.without
-        if wanted:
-            network = EGCFNetwork(reviews, settings, encoder, r)
+        blend, settings = _item_side(task, settings, profiles)
+        search = None if settings.weights else held_out
+        if blend.weights.get("graph") or (search and "graph" not in settings.without):
+            if len(reviews.items) > _BPR_ITEMS and not settings.model_fields_set & {"loss", "l2"}:
+                settings = settings.changed(loss="softmax", l2=0.03)
+            # With neither text nor ratings the gate has nothing to read, and the plain branch is all there is.
+            network = EGCFNetwork(reviews, settings, encoder, r) if r.shape[1] else LightGCNNetwork(reviews, settings)
             settings = settings.changed(steps=train(network, settings, len(reviews), held_out))
             blend = replace(blend, graph=network.finished())
-        if held_out and not settings.weights:
-            blend = fit_weights(blend, held_out, settings.seed, settings.without.split(","))
+        if search:
+            blend = fit_weights(blend, [term for term in blend.terms if term not in settings.without], search)
         return blend, settings.changed(weights=blend.weights)
 
-    def _item_side(self, task: Task, settings: DefaultSettings, profiles: Profiles) -> tuple[Blend, DefaultSettings]:
-        reviews = task.reviews
-        solver = (DenseRidge if len(reviews.items) <= settings.dense_limit else SparseRidge)(reviews.matrix(), profiles)
-        together, following = sequences(reviews)
-        weights = settings.weights or FALLBACK_WEIGHTS
 
-        def blend(chosen: DefaultSettings) -> Blend:
-            hop = solver.solve(chosen.text_weight, chosen.ridge)
-            return Blend(weights, _liking(reviews), hop, following, together, *terms, graph=None)
+def _item_side(task: Task, settings: DefaultSettings, profiles: Profiles) -> tuple[Blend, DefaultSettings]:
+    """Everything but the two branches."""
+    reviews = task.reviews
+    solver = (DenseRidge if len(reviews.items) <= settings.dense_limit else SparseRidge)(reviews.matrix(), profiles)
+    weights = {term: w for term, w in (settings.weights or FALLBACK_WEIGHTS).items() if term not in settings.without}
+    shared = *sequences(reviews), popularity.lifts(reviews), popularity.biases(reviews)
 
-        terms = _item_terms(reviews)
-        if profiles.empty:
-            settings = settings.changed(text_weight=0)
-        degree = len(reviews) / np.count_nonzero(reviews.item_degree)
-        return climb(settings, {"text_weight": 5 * degree, "ridge": 10 * degree}, blend, task.held_out)
+    def solve(chosen: Any) -> Blend:
+        hop = solver.solve(chosen.text_weight, chosen.ridge)
+        strongest = np.average(dense(hop.max(axis=1)), weights=reviews.item_degree)
+        hop /= max(float(strongest), 1e-12)  # So that one set of weights suits every α and λ.
+        return Blend(weights, _liking(reviews), hop, *shared, graph=None)
+
+    degree = len(reviews) / np.count_nonzero(reviews.item_degree)
+    settings = settings.changed(text_weight=0) if profiles.empty else settings
+    return climb(settings, {"text_weight": 5 * degree, "ridge": 10 * degree}, solve, task.held_out, _SEARCH_CUT_OFF)
 
 
 def _profiles(task: Task, settings: DefaultSettings, vectors: np.ndarray) -> Profiles:
@@ -82,24 +102,6 @@ def _profiles(task: Task, settings: DefaultSettings, vectors: np.ndarray) -> Pro
 
 
 def _liking(reviews: Reviews) -> tuple[float, float]:
-    """On five stars, one is a dislike and three or more a like. The scale is taken to start at 0 or 1."""
+    """The bottom of the scale, taken to be 1 or less, is a dislike; its middle and above is a like."""
     lowest, highest = np.nanmin(np.append(reviews.rating, 1)), np.nanmax(np.append(reviews.rating, 1))
     return (float(lowest), float(lowest + highest) / 2) if lowest < highest else (-1.0, 0.0)
-
-
-def _item_terms(reviews: Reviews) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """What multiplies an item's score from the hop, and what is added to it."""
-    count = reviews.item_degree
-
-    def share(half_life: float, floor: float) -> np.ndarray:
-        recent = recent_counts(reviews, half_life)
-        return np.sqrt(recent + floor)
-
-    lifts = {"trending": share(0.05, 0.3) / np.sqrt(count + 3), "rare": (count + 3) ** -0.25}
-    biases = {
-        "popular": np.sqrt(count + 1),
-        "popular_lately": share(0.1, 0.5),
-        "popular_now": share(0.01, 0.3),
-        "well_rated": item_quality(reviews),
-    }
-    return {name: lift - np.average(lift, weights=count) for name, lift in lifts.items()}, biases

@@ -12,7 +12,7 @@ Each node has two vectors, `e⁰` and `c⁰`, and each edge a fixed review vecto
 `graph.reference.gated_layers` is the middle three lines in PyTorch.
 """
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -22,12 +22,12 @@ from torch.nn.functional import leaky_relu
 from egcf.graph.graph import Gate, GateShape, hop_weights
 from egcf.models.base import Task
 from egcf.models.trained import TrainedModel
-from egcf.recommender.hops import FrozenHops
+from egcf.recommender.hops import FrozenHops, Gating
 from egcf.reviews.reviews import Reviews
 from egcf.settings import setting
 from egcf.text.edges import EdgeEncoder
 from egcf.timing import timed
-from egcf.training.network import GraphNetwork
+from egcf.training.network import GraphNetwork, array
 from egcf.training.settings import GraphSettings
 
 
@@ -58,19 +58,11 @@ class EGCFNetwork(GraphNetwork):
     def forward(self) -> Tensor:
         return self.hops.gated_hops(self.graph, self.embeddings, self.p(), self.weights, self.gate)
 
+    @torch.no_grad()
     def finished(self) -> FrozenHops:
-        users = self.graph.users
-        with torch.no_grad():
-            layers = self.hops.gated_layers(self.graph, self.embeddings, self.p(), len(self.weights) - 1, self.gate)
-        by_node = layers.transpose(1, 2)
-        r, projection, bias, user, item_layers = (
-            tensor.detach().cpu().contiguous().numpy()
-            for tensor in (self.r, self.W, self.b, by_node[0, :users], by_node[:-1, users:])
-        )
-        item = self.scorer().item.copy()
-        return FrozenHops(
-            self.encoder, r, projection, bias, self.slope, self.gate, self.weights, user, item_layers, item
-        )
+        layers = self.hops.gated_layers(self.graph, self.embeddings, self.p(), len(self.weights) - 1, self.gate)
+        gating = Gating(self.gate, self.encoder, self.r.cpu().numpy(), array(self.W), array(self.b), self.slope)
+        return self.freeze(layers, self.weights, gating)
 
 
 class EGCFPaper(TrainedModel[PaperSettings]):
@@ -89,4 +81,4 @@ class EGCFAuthors(EGCFPaper):
     """EGCF as the authors' released code computes it, but with every gate on its own edge."""
 
     name = "egcf-authors"
-    preset = {"projection": "linear", "gate": "sigmoid", "gate_reads": "correcting", "self_loops": True}
+    preset: ClassVar = {"projection": "linear", "gate": "sigmoid", "gate_reads": "correcting", "self_loops": True}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 
@@ -13,6 +13,11 @@ from egcf.reviews.timeline import Timeline
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+Term = Literal[
+    "all", "recent", "fresh", "disliked", "next", "next_hop", "together", "trending", "rare",
+    "popular", "popular_lately", "popular_now", "well_rated", "graph",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +35,15 @@ class Blend(Scorer):
     weights: dict[str, float]
     liking: tuple[float, float]
     hop: np.ndarray | csr_array
-    following: csr_array
     together: csr_array
+    following: csr_array
     lifts: dict[str, np.ndarray]
     biases: dict[str, np.ndarray]
     graph: FrozenHops | None
 
     @property
     def terms(self) -> list[str]:
-        own = ["all", "recent", "fresh", "disliked", "next", "next_hop", "together"]
-        return [*own, *self.lifts, *self.biases, *["graph"] * (self.graph is not None)]
+        return [term for term in get_args(Term) if term != "graph" or self.graph is not None]
 
     def liked(self, rating: np.ndarray) -> np.ndarray:
         """From 0 to 1. A missing rating is not a dislike."""

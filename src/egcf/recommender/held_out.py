@@ -10,12 +10,12 @@ from egcf.ranking.metrics import user_metrics
 from egcf.recommender.scorers import Scorer
 from egcf.reviews.reviews import Reviews
 
-_MAX_VALIDATION_USERS = 10_000
+_MIN_USERS, _MAX_USERS, _MAX_SCORES = 2_000, 10_000, 200_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """`rows` share the vocabularies of `train`, and hold only users and items that have training rows."""
+    """`rows` share the vocabularies of `train`; `of` keeps those whose user and item have training rows."""
 
     train: Reviews
     rows: Reviews
@@ -25,8 +25,9 @@ class HeldOut:
         rows = reviews.indexed_by(train.users, train.items)
         return cls(train, rows.take(train.item_degree[rows.item] > 0))
 
-    def sample(self, seed: int, users: int = _MAX_VALIDATION_USERS) -> HeldOut:
-        """The rows of at most so many users, which bounds the cost of each check."""
+    def sample(self, seed: int) -> HeldOut:
+        """The rows of few enough users that each check stays cheap: fewer, the larger the catalogue."""
+        users = min(max(_MAX_SCORES // len(self.train.items), _MIN_USERS), _MAX_USERS)
         chosen = np.random.default_rng(seed).permutation(self.users)[:users]
         return HeldOut(self.train, self.rows.take(np.isin(self.rows.user, chosen)))
 
@@ -34,12 +35,14 @@ class HeldOut:
     def users(self) -> np.ndarray:
         return np.flatnonzero(self.rows.user_degree)
 
-    def lists(self, scorer: Scorer, k: int, seen: Reviews | None = None) -> np.ndarray:
-        """Each user's best `k` of the items that have training rows."""
-        barred = np.flatnonzero(self.train.item_degree == 0)
+    def lists(
+        self, scorer: Scorer, k: int, seen: Reviews | None = None, allowed: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each user's best `k` of the `allowed` items; by default, those that have training rows."""
+        barred = np.flatnonzero(self.train.item_degree == 0 if allowed is None else ~allowed)
         return np.concatenate([best for best, _ in scorer.rank(self.train, self.users, k, barred, seen)])
 
-    def accuracy(self, scorer: Scorer) -> dict[str, float]:
-        """Recall and nDCG at 10, by which settings are chosen."""
-        values = user_metrics(self.lists(scorer, 10), 10, self.rows, self.train)
+    def accuracy(self, scorer: Scorer, k: int = 10) -> dict[str, float]:
+        """Recall and nDCG, by which settings are chosen."""
+        values = user_metrics(self.lists(scorer, k), k, self.rows, self.train)
         return {name: float(values[name].mean()) for name in ("recall", "ndcg")}

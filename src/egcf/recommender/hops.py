@@ -1,4 +1,4 @@
-"""EGCF with its item side frozen, which makes a user's vectors sums over their own reviews."""
+"""A graph model with its item side frozen, which makes a user's vectors sums over their own reviews."""
 
 from __future__ import annotations
 
@@ -12,24 +12,34 @@ from egcf.text.edges import EdgeEncoder
 
 
 @dataclass(frozen=True, eq=False)
-class FrozenHops(Scorer):
-    """The user's half of `graph.reference.gated_hops`.
+class Gating:
+    """`vectors` are the training reviews as `encoder` gave them; `projection`, `bias` and `slope` make them `p`."""
 
-    `user` is layer 0 (users × 2 × width). `item_layers` is layers 0 to L − 1 (L × items × 2 × width) and `item`
-    the final vectors (items × 2·width). `vectors` are the training reviews as `encoder` gave them, and
-    `projection`, `bias` and `slope` turn those into `p`.
-    """
-
+    gate: Gate
     encoder: EdgeEncoder
     vectors: np.ndarray
     projection: np.ndarray
     bias: np.ndarray
     slope: float
-    gate: Gate
+
+    def p(self, rows: np.ndarray) -> np.ndarray:
+        linear = self.vectors[rows] @ self.projection + self.bias
+        return np.maximum(linear, self.slope * linear)
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenHops(Scorer):
+    """The user's half of `graph.reference.gated_hops` or, without `gating`, of `plain_hops`.
+
+    `user` is layer 0 (users × branches × width), `item_layers` is layers 0 to L − 1 (L × items × branches × width)
+    and `item` is the final vectors (items × branches·width).
+    """
+
     weights: tuple[float, ...]
     user: np.ndarray
     item_layers: np.ndarray
     item: np.ndarray
+    gating: Gating | None
 
     def scores(self, histories: Histories) -> np.ndarray:
         return self.user_vectors(histories) @ self.item.T
@@ -37,16 +47,16 @@ class FrozenHops(Scorer):
     def user_vectors(self, histories: Histories) -> np.ndarray:
         item, owner, degree = histories.item, histories.owner, np.diff(histories.start)
         n = ((degree[owner] * histories.reviews.item_degree[item]) ** -0.5).astype(np.float32)
-        p = self.vectors[histories.rows] @ self.projection + self.bias
-        p = np.maximum(p, self.slope * p)
+        gate, p = (self.gating.gate, self.gating.p(histories.rows)) if self.gating else (None, None)
         own = self.user[histories.users]
         final = self.weights[0] * own
         for weight, layer in zip(self.weights[1:], self.item_layers, strict=True):
             theirs = layer[item]
-            g, _ = self.gate.open(_cosine(own[owner, self.gate.branch] * p, theirs[:, self.gate.branch] * p))
-            theirs *= np.column_stack([n, n * g])[:, :, None]
-            below, own = own, histories.sum(theirs)
-            if self.gate.self_loops:
+            if gate:
+                g, _ = gate.open(_cosine(own[owner, gate.branch] * p, theirs[:, gate.branch] * p))
+                theirs[:, 1] *= g[:, None]
+            below, own = own, histories.sum(n[:, None, None] * theirs)
+            if gate and gate.self_loops:
                 own[:, 1] += below[:, 1] / degree[:, None]
             final += weight * own
         return final.reshape(len(final), -1)

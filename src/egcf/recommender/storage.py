@@ -16,7 +16,7 @@ from egcf.errors import ModelFileError
 from egcf.files import replacing
 from egcf.graph.graph import Gate
 from egcf.recommender.blend import Blend
-from egcf.recommender.hops import FrozenHops
+from egcf.recommender.hops import FrozenHops, Gating
 from egcf.recommender.scorers import Filters, ItemScores, ItemToItem, Vectors
 from egcf.reviews.reviews import Items, Reviews, Source
 from egcf.reviews.strings import Strings, Vocabulary
@@ -31,7 +31,7 @@ _KINDS = {
     for kind in (
         *(Strings, Vocabulary, Reviews, Source, Items),
         *(Lexicon, EdgeEncoder, *ENCODERS.values()),
-        *(ItemScores, Vectors, ItemToItem, Filters, Gate, FrozenHops, Blend),
+        *(ItemScores, Vectors, ItemToItem, Filters, Gate, Gating, FrozenHops, Blend),
     )
 }
 _DTYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
@@ -78,6 +78,12 @@ def read(path: Path) -> dict[str, Any]:
         raise ModelFileError(
             f"{path} is damaged or is not an egcf model. Copy it again, or make a new one with `egcf fit`."
         ) from error
+
+
+def looks_like_model(path: Path) -> bool:
+    """True of a damaged model too, which a new one may replace."""
+    with path.open("rb") as file:
+        return file.read(64)[8:].startswith(b'{"__metadata__"')
 
 
 def _digest(tree: str, arrays: dict[str, np.ndarray]) -> str:

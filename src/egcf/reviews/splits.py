@@ -58,15 +58,19 @@ def hold_out(reviews: Reviews, seed: int) -> tuple[Reviews, Reviews, str] | None
     The latest tenth of the rows is what a live shop has to predict, so it is used where enough of its users
     have earlier rows. Otherwise every user with two rows gives their last.
     """
-    last = (_later_rows(reviews, seed) == 0) & (reviews.user_degree[reviews.user] > 1)
     for held, needed, description in (
         (_time_parts(reviews, [0.9]) == 1, _MIN_LATEST_USERS, "the latest tenth of the rows"),
-        (last, MIN_HELD_OUT_USERS, "each returning user's last row"),
+        (last_rows(reviews, seed), MIN_HELD_OUT_USERS, "each returning user's last row"),
     ):
         train, validation = reviews.take(~held).trimmed(), reviews.take(held)
         if np.count_nonzero(validation.indexed_by(train.users, train.items).user_degree) >= needed:
             return train, validation, description
     return None
+
+
+def last_rows(reviews: Reviews, seed: int) -> np.ndarray:
+    """A mask of the last row of each user who has two or more."""
+    return (_later_rows(reviews, seed) == 0) & (reviews.user_degree[reviews.user] > 1)
 
 
 def _time_parts(reviews: Reviews, shares: list[float]) -> np.ndarray:

@@ -1,57 +1,53 @@
 """Choosing the weights of a `Blend` on held-out rows."""
 
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from egcf.ranking.metrics import user_metrics
 from egcf.recommender.blend import Blend
 from egcf.recommender.held_out import HeldOut
 from egcf.recommender.scorers import Histories
 
 _CANDIDATES = 80
-_ROUNDS = 3
+_ROUNDS = 2
 _MAX_ROWS = 10_000
 _SHARPNESS = 10.0
-_PRIOR_USERS = 0.1
+_PULL = 0.1
 _CELLS_A_BLOCK = 4_000_000
 
 
-def fit_weights(blend: Blend, held_out: HeldOut, seed: int, without: list[str]) -> Blend:
-    """Raises a smooth nDCG over each user's top candidates, starting from the weights that `blend` has.
+def fit_weights(blend: Blend, terms: list[str], held_out: HeldOut) -> Blend:
+    """Sets the weights of `terms` to raise a smooth nDCG over each user's top candidates.
 
-    Few users leave the weights near their start. New weights can lift items that were no candidates, so each
-    round adds the present top items, and the round with the best true nDCG wins.
+    The fewer the users, the nearer the weights stay to those that `blend` has. New weights can lift items that
+    were no candidates, so each round adds the present top items, and the round with the best true nDCG wins.
     """
-    terms = [term for term in blend.terms if term not in without]
-    rows = np.sort(np.random.default_rng(seed).permutation(len(held_out.rows))[:_MAX_ROWS])
-    rows = held_out.rows.take(rows)
+    held_out = HeldOut(
+        held_out.train, held_out.rows.take(np.arange(0, len(held_out.rows), len(held_out.rows) // _MAX_ROWS + 1))
+    )
+    rows, train = held_out.rows, held_out.train
     users, owner = np.unique(rows.user, return_inverse=True)
     # What a shop wants back is items that people go on to like.
     worth = blend.liked(rows.rating) / np.bincount(owner)[owner] / len(users)
-    sample = HeldOut(held_out.train, rows)
-    best, best_accuracy = blend, sample.accuracy(blend)["ndcg"]
-    candidates, weights = np.zeros((len(users), 0), np.int64), np.array([blend.weights.get(t, 0) for t in terms])
-    for round_ in range(_ROUNDS):
-        candidates = _union(candidates, sample.lists(blend, _CANDIDATES))
-        values = _term_values(blend, terms, Histories.of(held_out.train, users), candidates)
+    start, candidates = np.array([blend.weights.get(term, 0) for term in terms]), np.zeros((len(users), 0), int)
+    tried = []
+    while True:
+        lists = held_out.lists(blend, _CANDIDATES)
+        tried.append((user_metrics(lists[:, :10], 10, rows, train)["ndcg"].mean(), blend))
+        candidates = _union(candidates, lists)
         wanted = candidates[owner] == rows.item[:, None]
         found = wanted.any(axis=1)
-        if not found.any():
-            break
+        if len(tried) > _ROUNDS or not found.any():
+            return max(tried, key=itemgetter(0))[1]
+        values = _term_values(blend, terms, Histories.of(train, users), candidates)[owner[found]]
         rivals = (candidates[owner[found]] >= 0) & ~wanted[found]
-        values = values[owner[found]]
         margins = (values - values[wanted[found]][:, None]) * rivals[:, :, None]
-        if round_ == 0:
-            unit = np.sqrt((margins**2).mean(axis=(0, 1))) + 1e-12
-            prior = weights * unit * _SHARPNESS / (np.sqrt(((margins @ weights) ** 2).mean()) + 1e-12)
-            point = prior
-        point = _smooth_optimum(margins / unit, rivals, worth[found], point, prior, _PRIOR_USERS / len(users))
-        blend = replace(blend, weights=dict(zip(terms, (point / unit * (unit > 2e-12)).tolist(), strict=True)))
-        if (accuracy := sample.accuracy(blend)["ndcg"]) > best_accuracy:
-            best, best_accuracy = blend, accuracy
-    return best
+        weights = _smooth_optimum(margins, rivals, worth[found], start, _PULL / len(users))
+        blend = replace(blend, weights=dict(zip(terms, weights.tolist(), strict=True)))
 
 
 def _union(old: np.ndarray, new: np.ndarray) -> np.ndarray:
@@ -70,16 +66,28 @@ def _term_values(blend: Blend, terms: list[str], histories: Histories, candidate
         block = slice(first, first + size)
         some = Histories.of(histories.reviews, histories.users[block])
         for column, term in enumerate(terms):
-            scores = replace(blend, weights={term: 1}).scores(some)
-            values[block, :, column] = np.take_along_axis(scores, candidates[block], axis=1)
+            if term in blend.biases:
+                values[block, :, column] = blend.biases[term][candidates[block]]
+            else:
+                scores = replace(blend, weights={term: 1}).scores(some)
+                values[block, :, column] = np.take_along_axis(scores, candidates[block], axis=1)
     return values
 
 
 def _smooth_optimum(
-    margins: np.ndarray, rivals: np.ndarray, worth: np.ndarray, start: np.ndarray, prior: np.ndarray, pull: float
+    margins: np.ndarray, rivals: np.ndarray, worth: np.ndarray, start: np.ndarray, pull: float
 ) -> np.ndarray:
-    """Maximises `Σ worth / log₂(1 + rank) − pull·|w − prior|²`, where `rank = 1 + Σ_rivals sigmoid(margin·w)`."""
-    flat = margins.reshape(-1, len(start)).astype(np.float32)
+    """Maximises `Σ worth / log₂(1 + rank) − pull·|w − start|²`, where `rank = 1 + Σ_rivals sigmoid(margin·w)`.
+
+    `margins` is rows × candidates × terms. Each term is first scaled to a typical margin of 1.
+    """
+    flat = margins.reshape(-1, len(start))
+    unit, spread = np.sqrt(np.mean(flat**2, axis=0, dtype=float)), np.sqrt(np.mean((flat @ start) ** 2))
+    informative = unit > 1e-6
+    if spread == 0 or not informative.any():
+        return start
+    scale = _SHARPNESS / spread
+    flat, prior = (flat[:, informative] / unit[informative]).astype(np.float32), (start * unit * scale)[informative]
 
     def loss(w: np.ndarray) -> tuple[float, np.ndarray]:
         above = expit(flat @ w.astype(np.float32)).reshape(rivals.shape) * rivals
@@ -89,4 +97,7 @@ def _smooth_optimum(
         gradient = (d_rank[:, None] * above * (1 - above)).ravel() @ flat
         return pull * np.sum((w - prior) ** 2) - worth @ gain, gradient + 2 * pull * (w - prior)
 
-    return minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 30, "gtol": 1e-6}).x
+    best = minimize(loss, prior, jac=True, method="L-BFGS-B", options={"maxiter": 30, "gtol": 1e-6}).x
+    weights = start.copy()
+    weights[informative] = best / unit[informative] / scale
+    return weights

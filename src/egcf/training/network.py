@@ -10,6 +10,7 @@ from torch.nn.functional import softplus
 from egcf.errors import SettingError
 from egcf.graph import cpu, reference
 from egcf.graph.graph import Graph
+from egcf.recommender.hops import FrozenHops, Gating
 from egcf.recommender.scorers import Scorer, Vectors
 from egcf.reviews.reviews import Reviews
 from egcf.training.sampling import Sampler
@@ -94,5 +95,16 @@ class GraphNetwork(Network):
 
     def scorer(self) -> Vectors:
         with torch.no_grad():
-            vectors = self().transpose(0, 1).flatten(1).cpu().numpy()
+            vectors = array(self().transpose(0, 1).flatten(1))
         return Vectors(vectors[: self.graph.users], vectors[self.graph.users :])
+
+    def freeze(self, layers: Tensor, weights: tuple[float, ...], gating: Gating | None = None) -> FrozenHops:
+        """From layers 0 to L: layers × branches × nodes × width."""
+        by_node, users = layers.transpose(1, 2), self.graph.users
+        item = torch.tensordot(layers.new_tensor(weights), by_node[:, users:], dims=1).flatten(1)
+        return FrozenHops(weights, array(by_node[0, :users]), array(by_node[:-1, users:]), array(item), gating)
+
+
+def array(tensor: Tensor) -> np.ndarray:
+    """A copy, so that it keeps no larger tensor alive."""
+    return np.array(tensor.detach().cpu().numpy(), order="C")

@@ -15,12 +15,12 @@ Solved = TypeVar("Solved", bound=Scorer)
 
 
 def climb(
-    settings: S, start: Mapping[str, Any], solve: Callable[[S], Solved], held_out: HeldOut | None
+    settings: S, start: Mapping[str, Any], solve: Callable[[S], Solved], held_out: HeldOut | None, k: int = 10
 ) -> tuple[Solved, S]:
     """Fills in each setting in `start` that was left unset, and returns the result of `solve` for those values.
 
     From the declared search values nearest to `start`, it steps to the next value of one setting, or of all at
-    once, for as long as held-out nDCG@10 rises. Without held-out rows it stays where it starts.
+    once, for as long as held-out nDCG@`k` rises. Without held-out rows it stays where it starts.
     """
     ranges = {name: settings.search_values(name) for name in start if getattr(settings, name) is None}
 
@@ -33,7 +33,7 @@ def climb(
         return scorer, at(best)
     directions = np.vstack([np.eye(len(ranges), dtype=int), np.ones(len(ranges), int)])
     sizes = [len(values) for values in ranges.values()]
-    accuracy, tried, centre = held_out.accuracy(scorer)["ndcg"], {best}, None
+    accuracy, tried, centre = held_out.accuracy(scorer, k)["ndcg"], {best}, None
     with progress(f"Choosing {' and '.join(ranges)}", None) as advance:
         while centre != best:
             centre = best
@@ -43,7 +43,7 @@ def climb(
                     continue
                 tried.add(place)
                 rival = solve(at(place))
-                if (reached := held_out.accuracy(rival)["ndcg"]) > accuracy:
+                if (reached := held_out.accuracy(rival, k)["ndcg"]) > accuracy:
                     best, scorer, accuracy = place, rival, reached
-                advance(1, f"best held-out ndcg@10 {accuracy:.4f}")
+                advance(1, f"best held-out ndcg@{k} {accuracy:.4f}")
     return scorer, at(best)

@@ -1,0 +1,24 @@
+"""What the counts say about each item, whoever the user is."""
+
+import numpy as np
+
+from egcf.ranking.fallback import item_quality, recent_counts
+from egcf.reviews.reviews import Reviews
+
+
+def lifts(reviews: Reviews) -> dict[str, np.ndarray]:
+    """Factors for an item's personal score, each 0 for the average row."""
+    count = reviews.item_degree
+    found = {"trending": np.sqrt((recent_counts(reviews, 0.05) + 0.3) / (count + 3)), "rare": (count + 3) ** -0.25}
+    return {name: lift - np.average(lift, weights=count) for name, lift in found.items()}
+
+
+def biases(reviews: Reviews) -> dict[str, np.ndarray]:
+    """Terms to add to an item's score, each 1 for the average row."""
+    found = {
+        "popular": np.sqrt(reviews.item_degree + 1),
+        "popular_lately": np.sqrt(recent_counts(reviews, 0.1) + 0.5),
+        "popular_now": np.sqrt(recent_counts(reviews, 0.01) + 0.3),
+        "well_rated": item_quality(reviews),
+    }
+    return {name: bias / np.average(bias, weights=reviews.item_degree) for name, bias in found.items()}

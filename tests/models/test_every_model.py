@@ -1,0 +1,81 @@
+"""What every model must do. A model gets these tests by being listed in `MODELS`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import egcf
+from egcf.errors import SettingError
+from egcf.models import MODELS, model_class
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def model(request):
+    kind = model_class(request.param)
+    return kind(steps=50) if "steps" in kind.Settings.model_fields else kind()
+
+
+@pytest.fixture(scope="module")
+def fitted(model, shop, shop_items):
+    return model.fit(shop, shop_items)
+
+
+def test_it_learns_from_every_row_and_never_repeats_one(fitted, shop, shop_tables):
+    lists = fitted.recommend(k=5)
+    assert len(fitted.reviews) == len(shop)
+    assert len(lists) == 5 * len(shop.users)
+    assert lists.merge(shop_tables[0].to_pandas(), on=["user_id", "item_id"]).empty
+    assert lists.groupby("user_id")["score"].is_monotonic_decreasing.all()
+    assert set(lists["source"]) == {"model"}
+
+
+def test_it_beats_popularity(fitted):
+    ours, popularity = (fitted.held_out[name]["ndcg"] for name in ("model", "mostpop"))
+    assert ours == popularity if fitted.model == "mostpop" else ours > 1.3 * popularity
+
+
+def test_a_saved_model_gives_the_same_lists(fitted, tmp_path):
+    fitted.save(tmp_path / "model")
+    loaded = egcf.load(tmp_path / "model")
+    pd.testing.assert_frame_equal(loaded.recommend(), fitted.recommend())
+    assert (loaded.settings, loaded.held_out) == (fitted.settings, fitted.held_out)
+
+
+def test_neither_the_order_of_rows_nor_a_second_run_changes_a_score(model, fitted, shop_tables):
+    reviews, items = (table.take(np.random.default_rng(1).permutation(len(table))) for table in shop_tables)
+    pd.testing.assert_frame_equal(model.fit(reviews, items).recommend(), fitted.recommend(), check_exact=True)
+
+
+def test_the_chosen_settings_give_the_same_model_again(model, fitted, shop, shop_items):
+    again = type(model)(**fitted.settings | ({"patience": 10**6} if "patience" in fitted.settings else {}))
+    pd.testing.assert_frame_equal(again.fit(shop, shop_items).recommend(), fitted.recommend())
+
+
+SHAPES = {
+    "one row": [("a", "x")],
+    "one user": [("a", n) for n in range(5)],
+    "one item": [(n, "x") for n in range(50)],
+    "one review each": [(n, n % 5) for n in range(50)],
+    "nothing shared": [(n // 2, n) for n in range(100)],
+    "a user with every item": [("all", n) for n in range(8)] + [(n // 2, n % 7) for n in range(100)],
+    "everyone has everything": [(u, i) for u in range(40) for i in range(3)],
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("text", [None, "good one"])
+def test_awkward_shapes_give_every_unseen_item_and_no_padding(model, shape, text, reviews_of):
+    rows = SHAPES[shape]
+    reviews = (
+        reviews_of([(*row, text, 5, "2020-01-01") for row in rows], "text", "rating", "date")
+        if text
+        else reviews_of(rows)
+    )
+    lists = model.fit(reviews).recommend(k=1_000)
+    assert len(lists) == len(reviews.users) * len(reviews.items) - len(reviews)
+    assert np.isfinite(lists["score"]).all()
+
+
+def test_an_unknown_setting_is_named(model):
+    with pytest.raises(SettingError, match=r"'sead'.*'seed'"):
+        type(model)(sead=1)

@@ -1,0 +1,25 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from egcf.reviews.strings import Strings, Vocabulary
+
+
+@given(st.lists(st.text()))
+def test_strings_survive_selection_packing_and_arrow(values):
+    picked = Strings.of(values).take(np.arange(len(values))[::-2])
+    assert list(picked) == list(picked.packed()) == list(Strings.from_arrow(picked.to_arrow())) == values[::-2]
+    assert picked.packed().data.tobytes() == "".join(values[::-2]).encode()
+
+
+def test_whole_numbers_are_indexed_in_numeric_order():
+    assert list(Vocabulary.of(["10", "9", "100", "9"])) == ["9", "10", "100"]
+
+
+def test_one_look_up_agrees_with_many():
+    ids = [*map(str, range(500)), "é", "007"]
+    vocabulary, asked = Vocabulary.of(ids), [*ids, "", "500", "zzzzz"]
+    together = vocabulary.find(asked)
+    assert [vocabulary.find([name])[0] for name in asked] == together.tolist()
+    assert [vocabulary.ids[n] for n in together[:-3]] == ids
+    assert together[-3:].tolist() == [-1, -1, -1]
