@@ -16,11 +16,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _LINE = 64
 _FLAGS = ("reassoc", "contract", "nsz")
+
+# Callers do not pass an intrinsic's first argument, which Numba's own annotations overlook.
+intrinsic: Callable[..., Any] = numba.extending.intrinsic
 
 
 def kernel(function: Callable[..., Any] | None = None, *, fastmath: bool = False) -> Any:

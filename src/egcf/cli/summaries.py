@@ -91,7 +91,8 @@ def describe_fit(fitted: Recommender) -> str:
         "recall@10": [found["model"]["recall"], found["mostpop"]["recall"]],
         "ndcg@10": [found["model"]["ndcg"], found["mostpop"]["ndcg"]],
     }
-    return f"Held-out accuracy, on {found['rows']} ({found['users']:,} users), which also chose the settings:\n{table(rows)}"
+    where = f"{found['rows']} ({found['users']:,} users)"
+    return f"Held-out accuracy on {where}, which also chose the settings:\n{table(rows)}"
 
 
 def describe_evaluation(result: Evaluation) -> str:

@@ -8,8 +8,9 @@ from egcf.reviews.reviews import Reviews
 
 def lifts(reviews: Reviews) -> dict[str, np.ndarray]:
     """Factors for an item's personal score, each 0 for the average row."""
-    count = reviews.item_degree
-    found = {"trending": np.sqrt((recent_counts(reviews, 0.05) + 0.3) / (count + 3)), "rare": (count + 3) ** -0.25}
+    count, recent = reviews.item_degree, recent_counts(reviews, 0.05)
+    usual = recent.sum() / count.sum()
+    found = {"trending": np.sqrt((recent + 4 * usual) / (count + 4)), "rare": (count + 3) ** -0.25}
     return {name: lift - np.average(lift, weights=count) for name, lift in found.items()}
 
 

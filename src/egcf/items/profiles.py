@@ -13,7 +13,8 @@ from egcf.reviews.reviews import Items, Reviews
 from egcf.text.words import Lexicon, unit_rows
 
 _TITLE_AS_REVIEWS = 2
-_TITLE_WEIGHT = 0.3
+_TITLE_WEIGHT = 0.15
+_MEANING_WEIGHT = np.float32(0.3)
 _WORDS_AN_ITEM = 400
 _ITEMS_A_WORD = 500
 _CELLS_A_BLOCK = 8_000_000
@@ -70,9 +71,6 @@ class Profiles:
         if self.meaning.shape[1]:
             likeness = likeness + _nearest(self.meaning, count).matrix()
         return likeness, (np.diff(telling.indptr) > 0) + np.vecdot(self.meaning, self.meaning)
-
-
-_MEANING_WEIGHT = np.float32(0.3)
 
 
 def _largest(matrix: csr_array, count: int) -> csr_array:

@@ -71,7 +71,7 @@ class EGCF(Model[DefaultSettings]):
             settings = settings.changed(steps=train(network, settings, len(reviews), held_out))
             blend = replace(blend, graph=network.finished())
         if search:
-            blend = fit_weights(blend, [term for term in blend.terms if term not in settings.without], search)
+            blend = fit_weights(blend, settings.without, search, rounds=2)
         return blend, settings.changed(weights=blend.weights)
 
 
@@ -89,8 +89,13 @@ def _item_side(task: Task, settings: DefaultSettings, profiles: Profiles) -> tup
         return Blend(weights, _liking(reviews), hop, *shared, graph=None)
 
     degree = len(reviews) / np.count_nonzero(reviews.item_degree)
+    start = {"text_weight": 5 * degree, "ridge": 10 * degree}
     settings = settings.changed(text_weight=0) if profiles.empty else settings
-    return climb(settings, {"text_weight": 5 * degree, "ridge": 10 * degree}, solve, task.held_out, _SEARCH_CUT_OFF)
+    if task.held_out and not settings.weights:
+        # Under rough weights, α and λ would be bent to make up for them.
+        first, _ = climb(settings, start, solve, None)
+        weights = fit_weights(first, settings.without, task.held_out, rounds=1).weights
+    return climb(settings, start, solve, task.held_out, _SEARCH_CUT_OFF)
 
 
 def _profiles(task: Task, settings: DefaultSettings, vectors: np.ndarray) -> Profiles:

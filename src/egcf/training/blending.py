@@ -1,5 +1,6 @@
 """Choosing the weights of a `Blend` on held-out rows."""
 
+from collections.abc import Container
 from dataclasses import replace
 from operator import itemgetter
 
@@ -13,15 +14,14 @@ from egcf.recommender.held_out import HeldOut
 from egcf.recommender.scorers import Histories
 
 _CANDIDATES = 80
-_ROUNDS = 2
 _MAX_ROWS = 10_000
 _SHARPNESS = 10.0
 _PULL = 0.1
 _CELLS_A_BLOCK = 4_000_000
 
 
-def fit_weights(blend: Blend, terms: list[str], held_out: HeldOut) -> Blend:
-    """Sets the weights of `terms` to raise a smooth nDCG over each user's top candidates.
+def fit_weights(blend: Blend, without: Container[str], held_out: HeldOut, rounds: int) -> Blend:
+    """Sets the weight of each term not in `without`, to raise a smooth nDCG over each user's top candidates.
 
     The fewer the users, the nearer the weights stay to those that `blend` has. New weights can lift items that
     were no candidates, so each round adds the present top items, and the round with the best true nDCG wins.
@@ -33,6 +33,7 @@ def fit_weights(blend: Blend, terms: list[str], held_out: HeldOut) -> Blend:
     users, owner = np.unique(rows.user, return_inverse=True)
     # What a shop wants back is items that people go on to like.
     worth = blend.liked(rows.rating) / np.bincount(owner)[owner] / len(users)
+    terms = [term for term in blend.terms if term not in without]
     start, candidates = np.array([blend.weights.get(term, 0) for term in terms]), np.zeros((len(users), 0), int)
     tried = []
     while True:
@@ -41,7 +42,7 @@ def fit_weights(blend: Blend, terms: list[str], held_out: HeldOut) -> Blend:
         candidates = _union(candidates, lists)
         wanted = candidates[owner] == rows.item[:, None]
         found = wanted.any(axis=1)
-        if len(tried) > _ROUNDS or not found.any():
+        if len(tried) > rounds or not found.any():
             return max(tried, key=itemgetter(0))[1]
         values = _term_values(blend, terms, Histories.of(train, users), candidates)[owner[found]]
         rivals = (candidates[owner[found]] >= 0) & ~wanted[found]

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import math
+from typing import Any
 
 import torch
 from torch.optim.adam import adam
@@ -47,25 +48,15 @@ class _Adam:
     """PyTorch's fused Adam. `torch.optim.Adam` would import the compiler, which takes seconds."""
 
     def __init__(self, network: Network, rate: float) -> None:
-        self._rate = rate
-        self._state = [
-            (value, torch.zeros_like(value), torch.zeros_like(value), value.new_zeros(()))
-            for value in network.parameters()
-        ]
+        self._values = list(network.parameters())
+        self._means, self._squares = ([torch.zeros_like(value) for value in self._values] for _ in range(2))
+        self._counts = [value.new_zeros(()) for value in self._values]
+        usual = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0, "amsgrad": False, "maximize": False}
+        self._options: dict[str, Any] = usual | {"lr": rate, "fused": True}
 
+    @torch.no_grad()
     def step(self) -> None:
-        for value, mean, square, count in self._state:
+        for value, mean, square, count in zip(self._values, self._means, self._squares, self._counts, strict=True):
             if value.grad is not None:
-                tensors = [value.detach()], [value.grad], [mean], [square], [], [count]
-                adam(
-                    *tensors,
-                    fused=True,
-                    amsgrad=False,
-                    beta1=0.9,
-                    beta2=0.999,
-                    lr=self._rate,
-                    weight_decay=0,
-                    eps=1e-8,
-                    maximize=False,
-                )
+                adam([value], [value.grad], [mean], [square], [], [count], **self._options)
                 value.grad = None

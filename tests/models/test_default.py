@@ -1,0 +1,118 @@
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import egcf
+from egcf.models.default import FALLBACK_WEIGHTS
+from egcf.recommender.scorers import Histories
+from egcf.reviews.strings import Strings
+
+DAY = 86_400
+
+
+def scores(fitted, user):
+    found = fitted.scorer.scores(Histories.of(fitted.reviews, fitted.reviews.users.find([user])))[0]
+    return dict(zip(fitted.reviews.items, found, strict=True))
+
+
+@pytest.mark.parametrize("missing", ["text", "rating", "time", "text rating time"])
+def test_it_works_without_text_ratings_or_times(shop, missing):
+    blank = {"text": Strings.blank(len(shop)), "rating": shop.rating * np.nan, "time": shop.time * np.nan}
+    found = egcf.EGCF(steps=25).fit(replace(shop, **{name: blank[name] for name in missing.split()})).held_out
+    assert found["model"]["ndcg"] > 1.5 * found["mostpop"]["ndcg"]
+
+
+def test_past_the_dense_limit_the_hop_is_sparse_and_about_as_good(shop, tmp_path):
+    dense, sparse = (egcf.EGCF(dense_limit=limit, without="graph").fit(shop) for limit in (150, 149))
+    assert isinstance(dense.scorer.hop, np.ndarray)
+    assert sparse.scorer.hop.nnz <= 64 * 150
+    assert sparse.held_out["model"]["ndcg"] > 0.95 * dense.held_out["model"]["ndcg"]
+    sparse.save(tmp_path / "m")
+    assert egcf.load(tmp_path / "m").recommend().equals(sparse.recommend())
+
+
+def test_the_score_is_linear_in_the_weights(shop):
+    blend, users = egcf.EGCF(steps=25).fit(shop).scorer, Histories.of(shop, np.arange(40))
+    weights = dict(zip(blend.terms, np.linspace(-1, 2, len(blend.terms)).tolist(), strict=True))
+    terms = {term: replace(blend, weights={term: 1}).scores(users) for term in weights}
+    assert all(term.any() for term in terms.values())
+    expected = sum(weight * terms[term] for term, weight in weights.items())
+    np.testing.assert_allclose(replace(blend, weights=weights).scores(users), expected, atol=1e-4)
+
+
+def test_unless_data_says_otherwise_a_dislike_pulls_in_nothing_and_an_order_pulls_like_five_stars(reviews_of):
+    rows = [(f"fan{n}", item, 5) for n in range(5) for item in ("tea", "pot")]
+    fitted = egcf.EGCF().fit(
+        reviews_of([*rows, ("loves", "tea", 5), ("hates", "tea", 1), ("ordered", "tea", None)], "rating")
+    )
+    assert (fitted.held_out, fitted.settings["weights"]) == (None, FALLBACK_WEIGHTS)
+    loves, hates, ordered = (scores(fitted, user)["pot"] for user in ("loves", "hates", "ordered"))
+    assert loves == ordered > 5 * hates
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_the_data_decides_what_a_dislike_pulls_in(reviews_of, returns):
+    """Each user likes one kind and dislikes another, then has more of the first, or of either."""
+    rng, rows = np.random.default_rng(0), []
+    for user in range(900):
+        liked, disliked = (rng.permutation(12) + 12 * kind for kind in rng.choice(8, 2, replace=False))
+        rows += [(user, item, stars, DAY * 15_000) for kind, stars in ((liked, 5), (disliked, 1)) for item in kind[:3]]
+        if user >= 20:
+            rows.append((user, (disliked if returns and user % 2 else liked)[3], 5, DAY * 15_001))
+    fitted = egcf.EGCF().fit(reviews_of(rows, "rating", "timestamp"))
+    hated = {(str(user), item // 12) for user, item, stars, _ in rows if stars == 1}
+    lists = fitted.recommend([str(user) for user in range(20)], k=12)
+    share = np.mean([(user, int(item) // 12) in hated for user, item in lists[["user_id", "item_id"]].values])
+    assert share > 0.25 if returns else share < 0.05
+
+
+def test_rows_with_the_same_time_weigh_the_same(reviews_of):
+    rows = [(f"{item}{n}", name, DAY * 15_000) for item in "abc" for n in range(4) for name in (item, f"with {item}")]
+    rows += [("me", "a", DAY * 15_000), ("me", "b", DAY * 15_000), ("me", "c", DAY * 14_000)]
+    found = scores(egcf.EGCF().fit(reviews_of(rows, "timestamp")), "me")
+    assert found["with a"] == pytest.approx(found["with b"], rel=1e-5)
+    assert found["with a"] > 1.1 * found["with c"]
+
+
+@pytest.mark.parametrize("dense_limit", [2_500, 0])
+def test_items_known_only_from_the_item_file_rank_well_above_chance(shop, shop_items, dense_limit):
+    split = egcf.split(shop)
+    split = replace(split, train=split.train.take(split.train.item % 5 > 0))
+    found = egcf.evaluate(egcf.EGCF(steps=25, dense_limit=dense_limit), split, 5, items=shop_items).new_items
+    assert found["recall_among_new"] > 2 * found["chance_among_new"]
+
+
+def test_a_new_item_reaches_the_list_of_a_user_who_has_its_like(reviews_of):
+    titles = {"t1": "green tea", "t2": "black tea", "t3": "white tea", "s1": "wool socks", "s2": "silk socks"}
+    titles |= {"h1": "straw hat", "h2": "felt hat", "untitled": ""}
+    items = pa.table({"item_id": list(titles), "title": list(titles.values())})
+    fitted = egcf.EGCF().fit(reviews_of([("ann", "t1"), ("ann", "t2"), ("bob", "s1")]), items)
+    assert fitted.recommend(["ann", "bob"], k=1)["title"].tolist() == ["white tea", "silk socks"]
+    assert set(fitted.recommend("stranger")["item_id"]) == {"t1", "t2", "s1"}
+
+
+def test_orders_beside_reviews_beat_the_reviews_alone(shop):
+    split = egcf.split(shop)
+    reviewed = np.random.default_rng(0).random(len(split.train)) < 0.3
+    reviews, orders = split.train.take(reviewed), split.train.take(~reviewed)
+    orders = replace(orders, text=Strings.blank(len(orders)), rating=orders.rating * np.nan)
+    alone, both = (
+        egcf.evaluate(egcf.EGCF(steps=25), replace(split, train=train)).metrics["ndcg@10"]
+        for train in (reviews, egcf.read_reviews(reviews, interactions=[orders]))
+    )
+    assert both > 1.1 * alone
+
+
+@pytest.mark.parametrize("dense_limit", [2_500, 0])
+def test_given_vectors_tell_which_items_are_alike(reviews_of, dense_limit):
+    rng = np.random.default_rng(0)
+    topics = rng.normal(size=(30, 16))
+    picks = [(user, user % 30 + 30 * n) for user in range(600) for n in rng.choice(30, 4, replace=False)]
+    split = egcf.split(reviews_of([(u, i, list(topics[i % 30] + rng.normal(0, 0.3, 16))) for u, i in picks], "vector"))
+    given, none = (
+        egcf.evaluate(egcf.EGCF(encoder=name, without="graph", dense_limit=dense_limit), split).metrics["recall@10"]
+        for name in ("given", "none")
+    )
+    assert given > 1.5 * none
