@@ -12,9 +12,9 @@ import resource
 import time
 from dataclasses import replace
 
-import datasets
 import numpy as np
 
+import data_sets
 import egcf
 from egcf.experiments.significance import paired_difference
 from egcf.experiments.text_check import shuffled_text
@@ -25,12 +25,12 @@ def run(data: str, model: str, seed: int, k: int, test: bool) -> tuple[dict[str,
     """The metrics, and each user's nDCG."""
     head, *settings = model.split()
     name, *flags = head.split("+")
-    split = (datasets.load if test else datasets.rehearsal)(data, seed)
+    split = (data_sets.load if test else data_sets.rehearsal)(data, seed)
     if "shuffled" in flags:
         split = replace(split, train=shuffled_text(split.train, seed))
     if "unordered" in flags:
         split = replace(split, train=split.train.take(split.train.text.filled))
-    items = datasets.path("reviews/steam_items.csv") if "items" in flags else None
+    items = data_sets.path("reviews/steam_items.csv") if "items" in flags else None
     start = time.perf_counter()
     result = egcf.evaluate(model_class(name)(seed=seed, **dict(s.split("=") for s in settings)), split, k, items=items)
     by_user = dict(zip(((seed, user) for user in result.user_ids), result.per_user[f"ndcg@{k}"], strict=True))
@@ -45,7 +45,7 @@ def by_user(values: dict[tuple[int, str], float], shared: list[tuple[int, str]])
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--data", nargs="+", default=["steam", "steam-time", "music", "music-time", *datasets.PAPER])
+    parser.add_argument("--data", nargs="+", default=["steam", "steam-time", "music", "music-time", *data_sets.PAPER])
     parser.add_argument("--models", nargs="+", default=["egcf"])
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("-k", type=int, default=10)

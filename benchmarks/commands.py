@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 
-import datasets
+import data_sets
 
 
 def measure(label: str, folder: str, *arguments: object) -> float:
@@ -27,7 +27,7 @@ def measure(label: str, folder: str, *arguments: object) -> float:
 
 
 if __name__ == "__main__":
-    reviews, items = (datasets.path(f"reviews/{name}").resolve() for name in ("steam.parquet", "steam_items.csv"))
+    reviews, items = (data_sets.path(f"reviews/{name}").resolve() for name in ("steam.parquet", "steam_items.csv"))
     print("| Command | Seconds | Peak GiB |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         fit = "fit", reviews, "--items", items, "-o", "model"

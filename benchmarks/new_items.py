@@ -3,19 +3,19 @@
 python benchmarks/new_items.py
 """
 
-import datasets
 import numpy as np
 
+import data_sets
 import egcf
 from egcf.reviews.splits import Split
 
 if __name__ == "__main__":
     runs = []
     for seed in range(3):
-        split = datasets.load("steam", seed)
+        split = data_sets.load("steam", seed)
         hidden = set(np.random.default_rng(seed).permutation(list(split.train.items))[::10])
         train = split.train.take(~np.isin(list(split.train.items), list(hidden))[split.train.item])
-        items = datasets.path("reviews/steam_items.csv")
+        items = data_sets.path("reviews/steam_items.csv")
         runs.append(
             egcf.evaluate(egcf.EGCF(seed=seed), Split(train, split.validation, split.test), items=items).new_items
         )

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from statistics import median
 from types import ModuleType
 
-import datasets
 import numpy as np
 import torch
 
+import data_sets
 import egcf
 from egcf.graph import cpu, reference
 from egcf.graph.graph import Gate, Graph, hop_weights
@@ -50,8 +50,8 @@ def hops(split: Split) -> None:
 def whole_run(split: Split) -> None:
     egcf.evaluate(egcf.EGCFPaper(hops=HOPS, steps=1), split)  # Loads the compiled kernels.
     start = time.perf_counter()
-    datasets.read.cache_clear()
-    result = egcf.evaluate(egcf.EGCFPaper(hops=HOPS), datasets.load("baby", 0))
+    data_sets.read.cache_clear()
+    result = egcf.evaluate(egcf.EGCFPaper(hops=HOPS), data_sets.load("baby", 0))
     ours = time.perf_counter() - start
 
     settings = egcf.EGCFPaper(hops=HOPS, schedule="paper", kernels="reference", steps=60).settings
@@ -69,5 +69,5 @@ def whole_run(split: Split) -> None:
 
 if __name__ == "__main__":
     print(f"{torch.get_num_threads()} threads")
-    hops(datasets.load("baby", 0))
-    whole_run(datasets.load("baby", 0))
+    hops(data_sets.load("baby", 0))
+    whole_run(data_sets.load("baby", 0))

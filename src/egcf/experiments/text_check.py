@@ -27,7 +27,7 @@ def check_text(model: Model[Any], split: Split, k: int = 10, **options: Any) -> 
     real, metric = evaluate(model, split, k, **options), f"ndcg@{k}"
     if real.users < 2:
         raise DataError("Checking the text needs at least two test users.")
-    blind = type(model)(**model.settings.model_dump() | {"encoder": "none"})
+    blind = type(model)(**model.settings.model_dump(exclude_unset=True) | {"encoder": "none"})
     rivals = {
         "shuffled": evaluate(model, replace(split, train=shuffled_text(train, seed)), k, **options),
         "none": evaluate(blind, split, k, **options),

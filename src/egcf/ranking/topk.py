@@ -6,6 +6,8 @@ from egcf.errors import EgcfError
 
 # Below this many scores, sorting them takes less time than loading the compiled kernel.
 _SORTABLE = 300_000
+# The kernel inserts into a sorted list, which is slower than sorting once the list is this long.
+_LONG_LIST = 1_000
 
 
 def top_k(scores: np.ndarray, k: int) -> np.ndarray:
@@ -14,7 +16,7 @@ def top_k(scores: np.ndarray, k: int) -> np.ndarray:
     A score of -inf bars its column, and -1 fills what is left of a short list.
     """
     k = min(k, scores.shape[1])
-    if scores.size <= _SORTABLE:
+    if scores.size <= _SORTABLE or k > _LONG_LIST:
         best, broken = sorted_top_k(scores, k), np.isnan(scores).any()
     else:
         from egcf.ranking.kernels import scan_top_k

@@ -18,7 +18,7 @@ from egcf.graph.graph import Gate
 from egcf.recommender.blend import Blend
 from egcf.recommender.hops import FrozenHops, Gating
 from egcf.recommender.scorers import Filters, ItemScores, ItemToItem, Vectors
-from egcf.reviews.reviews import Items, Reviews, Source
+from egcf.reviews.reviews import Items, Reviews
 from egcf.reviews.strings import Strings, Vocabulary
 from egcf.text.edges import EdgeEncoder
 from egcf.text.encoders import ENCODERS
@@ -29,7 +29,7 @@ _MAX_HEADER_BYTES = 100_000_000
 _KINDS = {
     kind.__name__: kind
     for kind in (
-        *(Strings, Vocabulary, Reviews, Source, Items),
+        *(Strings, Vocabulary, Reviews, Items),
         *(Lexicon, EdgeEncoder, *ENCODERS.values()),
         *(ItemScores, Vectors, ItemToItem, Filters, Gate, Gating, FrozenHops, Blend),
     )
