@@ -33,6 +33,11 @@ class Settings(BaseModel):
         raise SettingError(f"The model {model} has no setting {name!r}. {hint}")
 
     @classmethod
+    def implied(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """The defaults that change because of what was given."""
+        return {}
+
+    @classmethod
     def search_values(cls, name: str) -> list[Any]:
         return cast(dict[str, list[Any]], cls.model_fields[name].json_schema_extra)["search"]
 

@@ -45,6 +45,10 @@ def test_the_paper_schedule_checks_every_twenty_epochs(shop):
     assert (settings["batch_size"], settings["l2"], settings["learning_rate"]) == (256, 0, 0.001)
     assert settings["steps"] / np.ceil(len(parts.train) / 256) in (20, 40)
     assert egcf.LightGCN(schedule="paper").settings.epochs == 400
+    assert (egcf.EGCFPaper(schedule="paper").settings.l2, egcf.EGCF(schedule="paper").settings.learning_rate) == (
+        0,
+        0.001,
+    )
 
 
 def test_a_diverging_run_stops_with_a_message(shop):

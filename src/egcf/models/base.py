@@ -41,7 +41,7 @@ class Model(ABC, Generic[S]):
     scores_new_items: ClassVar[bool] = False
 
     def __init__(self, **settings: Any) -> None:
-        self.settings = self.Settings.of(self.name, self.preset | settings)
+        self.settings = self.Settings.of(self.name, self.preset | self.Settings.implied(settings) | settings)
 
     def __repr__(self) -> str:
         changed = self.settings.model_dump(exclude_defaults=True)

@@ -70,6 +70,7 @@ class EGCFPaper(TrainedModel[PaperSettings]):
 
     name = "egcf-paper"
     Settings = PaperSettings
+    preset: ClassVar = {"l2": 0.004, "patience": 100}
 
     def network(self, task: Task, settings: PaperSettings) -> EGCFNetwork:
         with timed("encode"):
@@ -81,4 +82,9 @@ class EGCFAuthors(EGCFPaper):
     """EGCF as the authors' released code computes it, but with every gate on its own edge."""
 
     name = "egcf-authors"
-    preset: ClassVar = {"projection": "linear", "gate": "sigmoid", "gate_reads": "correcting", "self_loops": True}
+    preset: ClassVar = EGCFPaper.preset | {
+        "projection": "linear",
+        "gate": "sigmoid",
+        "gate_reads": "correcting",
+        "self_loops": True,
+    }

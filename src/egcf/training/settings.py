@@ -2,8 +2,6 @@
 
 from typing import Any, Literal
 
-from pydantic import model_validator
-
 from egcf.settings import Settings, setting
 
 FALLBACK_STEPS = 100
@@ -32,10 +30,9 @@ class TrainingSettings(Settings):
     patience: int = setting(150, "Stop after this many steps without a better held-out nDCG@10.", ge=1)
     kernels: Literal["fused", "reference"] = setting("fused", "The Numba kernels, or their plain PyTorch twin.")
 
-    @model_validator(mode="before")
     @classmethod
-    def _paper_defaults(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return _PAPER | values if values.get("schedule") == "paper" else values
+    def implied(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return _PAPER if given.get("schedule") == "paper" else {}
 
     def batch(self, rows: int) -> int:
         return self.batch_size or min(rows, max(65_536, rows // 16))
