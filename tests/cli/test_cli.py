@@ -75,9 +75,10 @@ def test_text_from_files_can_neither_run_in_a_spreadsheet_nor_steer_the_terminal
     assert json.loads(run(*asked, "--format", "json").out)[0]["item_id"] == "=1+1\x1b[2J"
 
 
-def test_data_too_small_to_hold_out_still_fits_and_says_so(run, tmp_path):
+def test_data_too_small_to_hold_out_still_fits_and_says_so(run, tmp_path, caplog):
     (tmp_path / "r.csv").write_text("user,item\nann,x\nann,y\nbob,x\ncy,z\n")
-    assert "not checked" in run("fit", tmp_path / "r.csv", "-o", tmp_path / "m").out
+    assert "ndcg" not in run("fit", tmp_path / "r.csv", "-o", tmp_path / "m").out
+    assert "accuracy was not checked" in caplog.text
     assert run("recommend", tmp_path / "m", "--user", "bob").out.splitlines()[1].split()[:2] == ["bob", "y"]
 
 

@@ -70,7 +70,7 @@ def fit(
     say(summaries.describe_data(reviews))
     fitted = chosen.fit(reviews, items and egcf.read_items(items, item_col=item_col))
     fitted.save(output)
-    print(summaries.describe_fit(fitted))
+    print(summaries.describe_fit(fitted), end="")
     print(f"Learned from all {len(reviews):,} rows in {time.perf_counter() - start:.1f} s, and saved {output}")
 
 

@@ -78,21 +78,15 @@ def _source_lines(source: Source) -> list[tuple[str, str]]:
 
 
 def describe_fit(fitted: Recommender) -> str:
-    found = fitted.held_out
-    if found is None:
-        from egcf.reviews.splits import MIN_HELD_OUT_USERS
-
-        return (
-            f"Accuracy was not checked and no setting was tuned: that takes {MIN_HELD_OUT_USERS} users with two "
-            "rows or more, on items that others have too.\nThe model used the fallback values in docs/settings.md.\n"
-        )
+    if (found := fitted.held_out) is None:
+        return ""
     rows = {
         "model": [fitted.model, "mostpop"],
         "recall@10": [found["model"]["recall"], found["mostpop"]["recall"]],
         "ndcg@10": [found["model"]["ndcg"], found["mostpop"]["ndcg"]],
     }
     where = f"{found['rows']} ({found['users']:,} users)"
-    return f"Held-out accuracy on {where}, which also chose the settings:\n{table(rows)}"
+    return f"Held-out accuracy on {where}, which also chose the settings:\n{table(rows)}\n"
 
 
 def describe_evaluation(result: Evaluation) -> str:

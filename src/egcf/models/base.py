@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
@@ -13,11 +14,14 @@ from egcf.recommender.recommender import Recommender
 from egcf.recommender.scorers import ItemScores, Scorer
 from egcf.reviews.reading import read_items, read_reviews
 from egcf.reviews.reviews import Items, Reviews
-from egcf.reviews.splits import hold_out
+from egcf.reviews.splits import MIN_HELD_OUT_USERS, hold_out
 from egcf.reviews.strings import Vocabulary
 from egcf.settings import Settings
 
 S = TypeVar("S", bound=Settings)
+_FALLBACK = "so accuracy was not checked, and the settings are the fallback values in docs/settings.md."
+_UNCHECKED = f"Fewer than {MIN_HELD_OUT_USERS} users have a second row on an item that others have too, {_FALLBACK}"
+_NO_VALIDATION = f"No validation row has both a user and an item that the training rows have, {_FALLBACK}"
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,8 @@ class Model(ABC, Generic[S]):
                 "model": task.held_out.accuracy(scorer),
                 "mostpop": task.held_out.accuracy(ItemScores(task.reviews.item_degree)),
             }
+        else:
+            logging.getLogger("egcf").warning(_UNCHECKED if validation is None else _NO_VALIDATION)
         if parts and validation is None:
             del scorer
             task = self._task(reviews, items)

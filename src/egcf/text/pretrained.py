@@ -51,9 +51,10 @@ def _load(model: str) -> Any:
         # Remote code and pickled weights can both run anything.
         network = SentenceTransformer(model, trust_remote_code=False, model_kwargs={"use_safetensors": True})
     except (OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
         raise SettingError(
             f"Cannot load the encoder {model!r}. Give tfidf, opinion, given, none, or the name or folder of a "
-            f"sentence-transformers model with safetensors weights and no code of its own. ({error})"
+            f"sentence-transformers model with safetensors weights and no code of its own. ({cause})"
         ) from error
     network.max_seq_length = min(network.max_seq_length or MAX_TOKENS, MAX_TOKENS)
     return network

@@ -26,10 +26,9 @@ def fit_weights(blend: Blend, without: Container[str], held_out: HeldOut, rounds
     The fewer the users, the nearer the weights stay to those that `blend` has. New weights can lift items that
     were no candidates, so each round adds the present top items, and the round with the best true nDCG wins.
     """
-    held_out = HeldOut(
-        held_out.train, held_out.rows.take(np.arange(0, len(held_out.rows), len(held_out.rows) // _MAX_ROWS + 1))
-    )
-    rows, train = held_out.rows, held_out.train
+    stride = len(held_out.rows) // _MAX_ROWS + 1
+    rows, train = held_out.rows.take(np.arange(0, len(held_out.rows), stride)), held_out.train
+    held_out = HeldOut(train, rows)
     users, owner = np.unique(rows.user, return_inverse=True)
     # What a shop wants back is items that people go on to like.
     worth = blend.liked(rows.rating) / np.bincount(owner)[owner] / len(users)
