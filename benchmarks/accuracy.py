@@ -11,6 +11,7 @@ import argparse
 import resource
 import time
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -21,10 +22,14 @@ from egcf.experiments.text_check import shuffled_text
 from egcf.models import model_class
 
 
+@cache
 def run(data: str, model: str, seed: int, k: int, test: bool) -> tuple[dict[str, float], dict[tuple[int, str], float]]:
     """The metrics, and each user's nDCG."""
     head, *settings = model.split()
     name, *flags = head.split("+")
+    if seed and name == "ease" and data in data_sets.PAPER:  # Nothing is random here, and the solves are slow.
+        metrics, users = run(data, model, 0, k, test)
+        return metrics, {(seed, user): value for (_, user), value in users.items()}
     split = (data_sets.load if test else data_sets.rehearsal)(data, seed)
     if "shuffled" in flags:
         split = replace(split, train=shuffled_text(split.train, seed))

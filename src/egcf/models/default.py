@@ -89,7 +89,7 @@ def _item_side(task: Task, settings: DefaultSettings, profiles: Profiles) -> tup
         return Blend(weights, _liking(reviews), hop, *shared, graph=None)
 
     degree = len(reviews) / np.count_nonzero(reviews.item_degree)
-    start = {"text_weight": 5 * degree, "ridge": 10 * degree}
+    start = {"text_weight": 5 * degree, "ridge": (2 if profiles.empty else 10) * degree}
     settings = settings.changed(text_weight=0) if profiles.empty else settings
     if task.held_out and not settings.weights:
         # Under rough weights, α and λ would be bent to make up for them.

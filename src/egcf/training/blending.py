@@ -5,7 +5,7 @@ from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
 from egcf.ranking.metrics import user_metrics
@@ -17,6 +17,9 @@ _CANDIDATES = 80
 _MAX_ROWS = 10_000
 _SHARPNESS = 10.0
 _PULL = 0.1
+_DISLIKED_WORTH = 0.5
+# Against each other, these would fit the quirks of the very next row and nothing beyond it.
+_NEVER_NEGATIVE = ("all", "recent", "fresh", "next", "next_hop", "together", "graph")
 _CELLS_A_BLOCK = 4_000_000
 
 
@@ -30,11 +33,11 @@ def fit_weights(blend: Blend, without: Container[str], held_out: HeldOut, rounds
     rows, train = held_out.rows.take(np.arange(0, len(held_out.rows), stride)), held_out.train
     held_out = HeldOut(train, rows)
     users, owner = np.unique(rows.user, return_inverse=True)
-    # What a shop wants back is items that people go on to like.
-    worth = blend.liked(rows.rating) / np.bincount(owner)[owner] / len(users)
+    # A shop wants most to find the items that people go on to like.
+    worth = np.maximum(blend.liked(rows.rating), _DISLIKED_WORTH) / np.bincount(owner)[owner] / len(users)
     terms = [term for term in blend.terms if term not in without]
     start, candidates = np.array([blend.weights.get(term, 0) for term in terms]), np.zeros((len(users), 0), int)
-    tried = []
+    floor, tried = np.where(np.isin(terms, _NEVER_NEGATIVE), 0, -np.inf), []
     while True:
         lists = held_out.lists(blend, _CANDIDATES)
         tried.append((user_metrics(lists[:, :10], 10, rows, train)["ndcg"].mean(), blend))
@@ -46,7 +49,7 @@ def fit_weights(blend: Blend, without: Container[str], held_out: HeldOut, rounds
         values = _term_values(blend, terms, Histories.of(train, users), candidates)[owner[found]]
         rivals = (candidates[owner[found]] >= 0) & ~wanted[found]
         margins = (values - values[wanted[found]][:, None]) * rivals[:, :, None]
-        weights = _smooth_optimum(margins, rivals, worth[found], start, _PULL / len(users))
+        weights = _smooth_optimum(margins, rivals, worth[found], start, floor, _PULL / len(users))
         blend = replace(blend, weights=dict(zip(terms, weights.tolist(), strict=True)))
 
 
@@ -75,7 +78,7 @@ def _term_values(blend: Blend, terms: list[str], histories: Histories, candidate
 
 
 def _smooth_optimum(
-    margins: np.ndarray, rivals: np.ndarray, worth: np.ndarray, start: np.ndarray, pull: float
+    margins: np.ndarray, rivals: np.ndarray, worth: np.ndarray, start: np.ndarray, floor: np.ndarray, pull: float
 ) -> np.ndarray:
     """Maximises `Σ worth / log₂(1 + rank) − pull·|w − start|²`, where `rank = 1 + Σ_rivals sigmoid(margin·w)`.
 
@@ -97,7 +100,14 @@ def _smooth_optimum(
         gradient = (d_rank[:, None] * above * (1 - above)).ravel() @ flat
         return pull * np.sum((w - prior) ** 2) - worth @ gain, gradient + 2 * pull * (w - prior)
 
-    best = minimize(loss, prior, jac=True, method="L-BFGS-B", options={"maxiter": 30, "gtol": 1e-6}).x
+    best = minimize(
+        loss,
+        prior,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=Bounds(floor[informative]),
+        options={"maxiter": 30, "gtol": 1e-6},
+    ).x
     weights = start.copy()
     weights[informative] = best / unit[informative] / scale
     return weights
