@@ -16,7 +16,8 @@ A setting whose default is *search* is chosen on held-out rows from the values l
 rows can be held out, the fallbacks are:
 
 - `egcf`: the listed values nearest to `text_weight` = 5 and `ridge` = 10 times the rows per item (0 and 2 without
-  text), no graph branches, and the weights {", ".join(f"`{term}` {weight:g}" for term, weight in FALLBACK_WEIGHTS.items())}.
+  text), no graph branches, and these weights:
+  {", ".join(f"`{term}` {weight:g}" for term, weight in FALLBACK_WEIGHTS.items())}.
 - `ease`: `ridge` 100, `decay` 0.8. `itemknn`: `neighbours` 100, `shrink` 10. `gfcf`: `factors` 256, `low_pass` 0.3.
   `mostpop`: `half_life` 0.1.
 """
