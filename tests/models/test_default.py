@@ -62,10 +62,15 @@ def test_the_data_decides_what_a_dislike_pulls_in(reviews_of, returns):
         if user >= 20:
             rows.append((user, (disliked if returns and user % 2 else liked)[3], 5, DAY * 15_001))
     fitted = egcf.EGCF().fit(reviews_of(rows, "rating", "timestamp"))
-    hated = {(str(user), item // 12) for user, item, stars, _ in rows if stars == 1}
-    lists = fitted.recommend([str(user) for user in range(20)], k=12)
-    share = np.mean([(user, int(item) // 12) in hated for user, item in lists[["user_id", "item_id"]].values])
-    assert share > 0.25 if returns else share < 0.05
+    means = []
+    for user in range(20):
+        found, own = scores(fitted, str(user)), {item: stars for who, item, stars, _ in rows if who == user}
+        stars = {item // 12: stars for item, stars in own.items()}
+        unseen = [(stars.get(item // 12), found[str(item)]) for item in range(96) if item not in own]
+        means.append([np.mean([score for kind, score in unseen if kind == wanted]) for wanted in (5, 1, None)])
+    like, dislike, neither = np.mean(means, axis=0)
+    pull = (dislike - neither) / (like - neither)
+    assert pull > 0.2 if returns else pull < 0.1
 
 
 def test_rows_with_the_same_time_weigh_the_same(reviews_of):

@@ -59,8 +59,8 @@ def test_users_with_two_rows_serve_for_validation_among_many_with_one(reviews_of
 
 
 def test_the_latest_rows_are_held_out_where_there_are_enough(reviews_of):
-    reviews = reviews_of([(n % 700, n // 700, 1_600_000_000 + n) for n in range(7_000)][::-1], "timestamp")
-    assert "last row" in hold_out(reviews, 0)[2]  # The latest rows are all of one item, which is new.
+    reviews = reviews_of([(n // 10, n % 11, 1_600_000_000 + n) for n in range(7_000)], "timestamp")
+    assert "last row" in hold_out(reviews, 0)[2]  # The latest rows are all by users who are new.
     reviews = reviews_of([(n % 700, n % 11, 1_600_000_000 + n) for n in range(7_000)], "timestamp")
     train, validation, description = hold_out(reviews, 0)
     assert "latest" in description
