@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pyarrow as pa
@@ -44,3 +45,14 @@ def reviews_of():
         return egcf.read_reviews(pa.table({name: list(values) for name, values in columns}))
 
     return build
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs Chromium on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=quiet)

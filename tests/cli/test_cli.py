@@ -7,38 +7,9 @@ import sys
 from pathlib import Path
 
 import pandas as pd
-import pyarrow.csv
 import pytest
 
 import egcf
-from egcf.cli.main import main
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory, shop_tables):
-    folder = tmp_path_factory.mktemp("shop")
-    for name, table in zip(("reviews.csv", "items.csv"), shop_tables, strict=True):
-        pyarrow.csv.write_csv(table, folder / name)
-    (folder / "empty.csv").touch()
-    (folder / "no_user.csv").write_text("item,rating\nx,5\n")
-    (folder / "bad.toml").write_text("hops = = 2")
-    egcf.EGCF(steps=25).fit(folder / "reviews.csv", folder / "items.csv").save(folder / "shop.egcf")
-    return folder
-
-
-@pytest.fixture
-def run(folder, capsys, monkeypatch):
-    monkeypatch.chdir(folder)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["egcf", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        printed = capsys.readouterr()
-        assert stopped.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 def test_fit_then_recommend_gives_the_lists_of_the_python_api(run, tmp_path):

@@ -1,4 +1,4 @@
-"""Results on standard output or in a file, and messages on standard error."""
+"""Tables and records as text, CSV, JSON or Parquet, on standard output or in a file."""
 
 import csv
 import json
@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO, get_args
+from typing import Any, Literal, TextIO, get_args
 
-from egcf.cli.options import FormatName
 from egcf.errors import SettingError
 from egcf.files import replacing
 
 Block = Mapping[str, Any]
+FormatName = Literal["table", "json", "jsonl", "csv", "parquet"]
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _FORMULA_START = ("=", "+", "-", "@", "\t", "\r")
 
