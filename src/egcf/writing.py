@@ -7,11 +7,15 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import chain
+from math import isfinite
 from pathlib import Path
-from typing import Any, Literal, TextIO, get_args
+from typing import TYPE_CHECKING, Any, Literal, TextIO, get_args
 
 from egcf.errors import SettingError
 from egcf.files import replacing
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Block = Mapping[str, Any]
 FormatName = Literal["table", "json", "jsonl", "csv", "parquet"]
@@ -45,7 +49,7 @@ def write_rows(blocks: Iterable[Block], form: str, path: Path | None) -> None:
                 out.write(table(block, header=block is first))
         elif form == "csv":
             writer = csv.writer(out)
-            writer.writerow(first)
+            writer.writerow(map(_inert, first))
             for block in blocks:
                 writer.writerows(zip(*(map(_inert, _listed(column)) for column in block.values()), strict=True))
         elif form == "jsonl":
@@ -72,19 +76,25 @@ def table(block: Block, header: bool = True) -> str:
     columns = []
     for name, column in block.items():
         values = _listed(column)
-        cells = [name] * header + [f"{v:.4f}" if isinstance(v, float) else _printable(str(v)) for v in values]
-        width, numeric = max(map(cell_len, [name, *cells])), values and not isinstance(values[0], str)
+        cells = [_printable(name)] * header + list(map(_shown, values))
+        width, numeric = max(map(cell_len, [name, *cells])), any(type(value) in (int, float) for value in values)
         columns.append([cell.rjust(width) if numeric else cell + " " * (width - cell_len(cell)) for cell in cells])
     return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
+
+
+def schema_of(block: Block) -> "pa.Schema":
+    """A column in which the block shows no value is taken to be text."""
+    import pyarrow as pa
+
+    unknown = {pa.null(): pa.string(), pa.list_(pa.null()): pa.list_(pa.string())}
+    return pa.schema(field.with_type(unknown.get(field.type, field.type)) for field in pa.table(dict(block)).schema)
 
 
 def _write_parquet(blocks: Iterable[Block], first: Block, path: Path) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
-    # Only text columns can come without a type, when the first block is empty.
-    found = pa.table(dict(first)).schema
-    schema = pa.schema(field.with_type(pa.string()) if field.type == pa.null() else field for field in found)
+    schema = schema_of(first)
     with replacing(path) as draft, ParquetWriter(draft, schema) as writer:
         for block in blocks:
             writer.write_table(pa.table(dict(block), schema))
@@ -100,10 +110,19 @@ def _opened(path: Path | None) -> Iterator[TextIO]:
 
 
 def _json_rows(block: Block) -> Iterator[str]:
-    template = "{" + ", ".join(f"{json.dumps(name)}: %s" for name in block) + "}"
-    columns = [_listed(column) for column in block.values()]
-    encoded = (map(json.encoder.encode_basestring_ascii if c and isinstance(c[0], str) else repr, c) for c in columns)
-    return (template % row for row in zip(*encoded, strict=True))
+    template = "{" + ", ".join(f"{json.dumps(name).replace('%', '%%')}: %s" for name in block) + "}"
+    return (template % row for row in zip(*map(_json_cells, block.values()), strict=True))
+
+
+def _json_cells(column: Any) -> Iterator[str]:
+    """Columns of plain text or numbers skip `json.dumps`, which costs several times more a cell."""
+    cells = _listed(column)
+    kinds = set(map(type, cells))
+    if kinds == {str}:
+        return map(json.encoder.encode_basestring_ascii, cells)
+    if kinds <= {int, float} and isfinite(sum(cells)):
+        return map(repr, cells)
+    return (json.dumps(None if isinstance(cell, float) and not isfinite(cell) else cell) for cell in cells)
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -115,7 +134,15 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 def _listed(column: Any) -> list[Any]:
-    return column if isinstance(column, list) else column.tolist()
+    return column.tolist() if hasattr(column, "tolist") else list(column)
+
+
+def _shown(cell: Any) -> str:
+    if isinstance(cell, list):
+        return ", ".join(map(_shown, cell))
+    if cell is None or cell != cell:
+        return ""
+    return f"{cell:.4f}" if isinstance(cell, float) else _printable(str(cell))
 
 
 def _printable(text: str) -> str:
@@ -125,4 +152,8 @@ def _printable(text: str) -> str:
 
 def _inert(cell: Any) -> Any:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_START) else cell
+    if isinstance(cell, str):
+        return f"'{cell}" if cell.lstrip(" \n").startswith(_FORMULA_START) else cell
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False)
+    return cell if cell == cell else None

@@ -83,6 +83,32 @@ def read_items(source: Any, *, item_col: str | None = None) -> Items:
     return Items(vocabulary, Strings.from_arrow(words[0]), Strings.from_arrow(values.joined(words)), fields)
 
 
+def read_ids(source: Any, role: str = "item") -> list[str]:
+    """One id a line, with or without a header that names the `role` ("item" or "user")."""
+    from pathlib import Path
+
+    from egcf.reviews.tables import _as_utf8
+
+    with _about(f"{name_of(source)}: "):
+        if not Path(source).is_file():
+            raise DataError("there is no such file. Check the path.")
+        lines = [line.strip().strip('"') for line in _as_utf8(Path(source).read_bytes(), []).decode().split("\n")]
+    ids = [line for line in lines if line]
+    return ids[1:] if ids and Columns(ids[:1]).guess("item id" if role == "item" else role) else ids
+
+
+def read_table(source: Any, numbers: Sequence[str] = ()) -> pa.Table:
+    """Any source as `user_id` and `item_id` (text), and those of the `numbers` columns that it has (float64)."""
+    with _about(f"{name_of(source)}: "):
+        table = _table(source, numbers, [])
+        columns = Columns(table.column_names)
+        found = {f"{role}_id": _parsed(table, columns.require(role), values.ids) for role in ("user", "item")}
+        for name in numbers:
+            if plain(name) in map(plain, columns.free):
+                found[name] = _parsed(table, columns.named(name, name), values.floats)
+    return pa.table(found)
+
+
 @contextmanager
 def _about(prefix: str) -> Iterator[None]:
     """Says which file or column an error is about."""
