@@ -139,6 +139,24 @@ def total(_: Any, row: Any) -> Any:
     return types.float32(row), generate
 
 
+@intrinsic
+def reaches(_: Any, row: Any, bar: Any) -> Any:
+    """Whether any lane is at least `bar`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = builder.fcmp_ordered(">=", arguments[0], _broadcast(context, builder, arguments[1], bar, row))
+        bits = ir.IntType(row.width)
+        return builder.icmp_unsigned("!=", builder.bitcast(lanes, bits), bits(0))
+
+    return types.boolean(row, bar), generate
+
+
+def _broadcast(context: Any, builder: Any, number: Any, kind: Any, row: _Row) -> Any:
+    number = context.cast(builder, number, kind, types.float32)
+    first = builder.insert_element(ir.Constant(context.get_value_type(row), None), number, _INT(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, row.width), None))
+
+
 def _lanewise(instruction: str, *operators: Any) -> None:
     """Gives rows an operator; a number on the left is spread over the lanes."""
 
@@ -147,9 +165,7 @@ def _lanewise(instruction: str, *operators: Any) -> None:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             first, second = arguments
             if not isinstance(left, _Row):
-                number = context.cast(builder, first, left, types.float32)
-                first = builder.insert_element(ir.Constant(second.type, None), number, _INT(0))
-                first = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(_INT, right.width), None))
+                first = _broadcast(context, builder, first, left, right)
             return getattr(builder, instruction)(first, second, flags=_FLAGS)
 
         return right(left, right), generate

@@ -10,7 +10,7 @@ _RUN = 32
 
 @kernel
 def scan_top_k(scores: np.ndarray, best: np.ndarray) -> int:
-    """Fills `best` as `topk.sorted_top_k` would, and returns the number of NaN scores."""
+    """Fills `best` as `topk.partitioned_top_k` would, and returns the number of NaN scores."""
     k, columns, broken = best.shape[1], scores.shape[1], 0
     for n in prange(len(scores)):
         kept, chosen = np.full(k, -np.inf, scores.dtype), best[n]

@@ -1,13 +1,18 @@
 """Scores to ranked lists."""
 
+import sys
+
 import numpy as np
 
 from egcf.errors import EgcfError
 
-# Below this many scores, sorting them takes less time than loading the compiled kernel.
-_SORTABLE = 300_000
-# The kernel inserts into a sorted list, which is slower than sorting once the list is this long.
+# Below this many scores, NumPy is done before the kernel's threads have woken.
+_FEW = 300_000
+# Numba takes as long to load as NumPy takes over this many scores, so a process gets that far without it.
+_WORTH_LOADING = 100_000_000
+# The kernels insert into a sorted list, which is slower than partitioning once the list is this long.
 _LONG_LIST = 1_000
+_ranked = 0
 
 
 def top_k(scores: np.ndarray, k: int) -> np.ndarray:
@@ -16,19 +21,41 @@ def top_k(scores: np.ndarray, k: int) -> np.ndarray:
     A score of -inf bars its column, and -1 fills what is left of a short list.
     """
     k = min(k, scores.shape[1])
-    if scores.size <= _SORTABLE or k > _LONG_LIST:
-        best, broken = sorted_top_k(scores, k), np.isnan(scores).any()
-    else:
+    if not scores.size or not k:
+        return np.empty((len(scores), k), np.int64)
+    if suits_kernel(scores.size, k):
         from egcf.ranking.kernels import scan_top_k
 
         best = np.empty((len(scores), k), np.int64)
-        broken = scan_top_k(scores, best)
+        refuse_nan(scan_top_k(scores, best) > 0)
+        return best
+    return partitioned_top_k(scores, k)
+
+
+def partitioned_top_k(scores: np.ndarray, k: int) -> np.ndarray:
+    """The reference that `kernels.scan_top_k` must equal."""
+    highest = np.partition(scores, -k, axis=1)[:, -k:]
+    refuse_nan(bool(np.isnan(highest).any()))  # NaN sorts above every number.
+    bar = highest[:, :1]
+    kept = scores >= bar
+    if np.count_nonzero(kept) > highest.size:  # Some rows have more ties with their last place than room for them.
+        tied = np.flatnonzero(np.count_nonzero(kept, axis=1) > k)
+        level, room = scores[tied] == bar[tied], (highest[tied] == bar[tied]).sum(axis=1, keepdims=True)
+        kept[tied] ^= level & (level.cumsum(axis=1, dtype=np.int32) > room)
+    rows, best = np.arange(len(scores))[:, None], np.flatnonzero(kept).reshape(-1, k) % scores.shape[1]
+    best = best[rows, np.argsort(-scores[rows, best], axis=1, kind="stable")]
+    return np.where(scores[rows, best] > -np.inf, best, -1)
+
+
+def suits_kernel(scores: int, k: int) -> bool:
+    """Whether a kernel, with its loading, is the quicker way to rank so many scores."""
+    global _ranked
+    if scores <= _FEW or k > _LONG_LIST:
+        return False
+    _ranked += scores
+    return _ranked > _WORTH_LOADING or "numba" in sys.modules
+
+
+def refuse_nan(broken: bool) -> None:
     if broken:
         raise EgcfError("Some scores are not numbers: training diverged. Lower `learning_rate` and fit again.")
-    return best
-
-
-def sorted_top_k(scores: np.ndarray, k: int) -> np.ndarray:
-    """The reference that `kernels.scan_top_k` must equal."""
-    best = np.argsort(-scores, axis=1, kind="stable")[:, :k]
-    return np.where(np.take_along_axis(scores, best, axis=1) > -np.inf, best, -1)
