@@ -1,1 +1,1 @@
-"""The user–item graph and its hops: a plain PyTorch reference, and fused Numba kernels that equal it."""
+"""The user–item graph and its hops: a plain PyTorch reference, and fused Numba and Triton kernels that equal it."""

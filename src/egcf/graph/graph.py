@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from types import ModuleType
+from typing import Any, Literal
 
 import numpy as np
 
 from egcf.reviews.reviews import Reviews
 
+Array = Any  # A NumPy array or a tensor.
 GateShape = Literal["cosine", "clamp", "sigmoid"]
 LayerWeights = Literal["mean", "harmonic"]
 MIN_NORM = 1e-8
@@ -23,15 +25,16 @@ class Gate:
     strength: float = 1.0
     self_loops: bool = False
 
-    def open(self, cosine: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The gates for these cosines, and their derivatives."""
+    def open(self, cosine: Array, library: ModuleType = np) -> tuple[Array, Array]:
+        """The gates for these cosines, and their derivatives. For a tensor, `library` is PyTorch."""
         if self.shape == "clamp":
-            g, slope = np.maximum(cosine, 0), (cosine > 0).astype(cosine.dtype)
+            g = library.clip(cosine, 0, None)
+            slope = library.sign(g)
         elif self.shape == "sigmoid":
-            g = 1 / (1 + np.exp(-cosine))
+            g = 1 / (1 + library.exp(-cosine))
             slope = g * (1 - g)
         else:
-            g, slope = cosine, np.ones_like(cosine)
+            g, slope = cosine, library.ones_like(cosine)
         return 1 - self.strength + self.strength * g, self.strength * slope
 
     @property

@@ -18,16 +18,24 @@ _AHEAD = 8  # Rows are fetched this many edges before they are needed.
 
 @kernel
 def spread(
-    shares: Array, start: Array, neighbour: Array, weight: Array, x: Array, scale: float, base: Array, out: Array
+    shares: Array,
+    start: Array,
+    neighbour: Array,
+    weight: Array,
+    gain: float,
+    x: Array,
+    scale: float,
+    base: Array,
+    out: Array,
 ) -> None:
-    """`out = scale·base + Â x`."""
+    """`out = gain·Â x + scale·base`."""
     for share in prange(len(shares) - 1):
         for node in range(shares[share], shares[share + 1]):
-            row = scale * load(base, node)
+            row = zero_row(x)
             for slot in range(start[node], start[node + 1]):
                 prefetch(x, neighbour[min(slot + _AHEAD, len(neighbour) - 1)])
                 row += weight[slot] * load(x, neighbour[slot])
-            stream(out, node, row)
+            stream(out, node, gain * row + scale * load(base, node))
 
 
 @kernel

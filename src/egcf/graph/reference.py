@@ -1,10 +1,11 @@
-"""The hops in plain PyTorch, written as the equations are. The kernels in `cpu` must equal these."""
+"""The hops in plain PyTorch, written as the equations are. The kernels of `cpu` and `cuda` must equal these."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
+from egcf.graph.device import constants, on_device
 from egcf.graph.graph import MIN_NORM, Gate, Graph
 
 
@@ -20,13 +21,13 @@ def plain_hops(graph: Graph, e: Tensor, weights: Sequence[float]) -> Tensor:
 def gated_hops(graph: Graph, x: Tensor, p: Tensor, weights: Sequence[float], gate: Gate) -> Tensor:
     """Both branches of EGCF. `x` and the result are branches (e, c) × nodes × width; `p` is edges × width."""
     layers = gated_layers(graph, x, p, len(weights) - 1, gate)
-    return torch.tensordot(x.new_tensor(weights), layers, dims=1)
+    return torch.tensordot(constants(tuple(weights), x.device, x.dtype), layers, dims=1)
 
 
 def gated_layers(graph: Graph, x: Tensor, p: Tensor, hops: int, gate: Gate) -> Tensor:
     """`(eˡ, cˡ)` for `l` from 0 to `hops`: layers × branches × nodes × width."""
-    user, item = (torch.as_tensor(end, device=x.device).long() for end in (graph.user, graph.item))
-    inverse_degree = torch.as_tensor(graph.inverse_degree, device=x.device)[:, None]
+    there = on_device(graph, x.device)
+    user, item, inverse_degree = there.user, there.item, there.inverse_degree[:, None]
     e, c = x
     layers = [e, c]
     for _ in range(hops):
@@ -54,8 +55,8 @@ def _cosine(a: Tensor, b: Tensor) -> Tensor:
 
 def _spread(graph: Graph, x: Tensor, g: Tensor | None = None) -> Tensor:
     """Each node's `Σ_neighbours n g x`, with one `g` an edge."""
-    user, item = (torch.as_tensor(end, device=x.device).long() for end in (graph.user, graph.item))
-    n = torch.as_tensor(graph.weight[: graph.edges], device=x.device)
+    there = on_device(graph, x.device)
+    user, item, n = there.user, there.item, there.weight[: graph.edges]
     weight = (n if g is None else n * g)[:, None]
     into_users = torch.zeros_like(x).index_add_(0, user, weight * x.index_select(0, item))
     return into_users.index_add_(0, item, weight * x.index_select(0, user))
