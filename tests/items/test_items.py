@@ -8,6 +8,9 @@ from egcf.items.neighbours import dense_strongest, strongest
 from egcf.items.profiles import Profiles
 from egcf.items.ridge import dense_local_ridges, local_ridges, ridge
 from egcf.items.sequences import sequences
+from egcf.text.encoders import NoText
+from egcf.text.lexicon import Lexicon
+from egcf.text.said import Said
 
 
 @st.composite
@@ -56,11 +59,8 @@ def test_sequences_by_hand(reviews_of):
 
 
 def test_both_forms_of_likeness_find_items_of_the_same_category(shop, shop_items):
-    vectors = np.zeros((len(shop), 0), np.float32)
-    profiles, category = (
-        Profiles.of(shop, None, vectors),
-        np.array(list(shop_items.indexed_by(shop.items).fields["category"])),
-    )
+    profiles = Profiles.of(Said.of(shop, *Lexicon.fit(shop.text), *NoText.fit("none", shop, 0, 0)), None)
+    category = np.array(list(shop_items.indexed_by(shop.items).fields["category"]))
     for likeness in (profiles.dense(), profiles.sparse(10)[0].toarray()):
         np.fill_diagonal(likeness, 0)
         assert np.mean(category[likeness.argmax(axis=1)] == category) > 0.9

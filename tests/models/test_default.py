@@ -1,4 +1,5 @@
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -6,7 +7,8 @@ import pytest
 
 import egcf
 from egcf.models.default import FALLBACK_WEIGHTS
-from egcf.recommender.scorers import Histories
+from egcf.recommender.blend import Term
+from egcf.recommender.scorers import Histories, dense
 from egcf.reviews.strings import Strings
 
 DAY = 86_400
@@ -40,6 +42,18 @@ def test_the_score_is_linear_in_the_weights(shop):
     assert all(term.any() for term in terms.values())
     expected = sum(weight * terms[term] for term, weight in weights.items())
     np.testing.assert_allclose(replace(blend, weights=weights).scores(users), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("dense_limit", [2_500, 0])
+def test_the_score_is_its_formula(shop, dense_limit):
+    blend = egcf.EGCF(steps=5, dense_limit=dense_limit, weights=dict.fromkeys(get_args(Term), 0.5)).fit(shop).scorer
+    everyone = Histories.of(shop, np.arange(len(shop.users)))
+    x = {name: shop.matrix(weight).toarray() for name, weight in blend.review_weights(everyone).items()}
+    b, f, t = map(dense, (blend.hop, blend.following, blend.together))
+    expected = (x["all"] + x["recent"] + x["fresh"] + x["disliked"] + x["recent"] @ f) @ b + x["recent"] @ (f + t)
+    expected += x["usual"] @ b * sum(blend.lifts.values()) + blend.graph.scores(everyone) + sum(blend.biases.values())
+    for users in ([7], [9, 3, 4], range(len(shop.users))):
+        np.testing.assert_allclose(blend.scores(Histories.of(shop, np.array(users))), expected[users] / 2, atol=1e-4)
 
 
 def test_unless_data_says_otherwise_a_dislike_pulls_in_nothing_and_an_order_pulls_like_five_stars(reviews_of):
@@ -95,7 +109,7 @@ def test_a_new_item_reaches_the_list_of_a_user_who_has_its_like(reviews_of):
     items = pa.table({"item_id": list(titles), "title": list(titles.values())})
     fitted = egcf.EGCF().fit(reviews_of([("ann", "t1"), ("ann", "t2"), ("bob", "s1")]), items)
     assert fitted.recommend(["ann", "bob"], k=1)["title"].tolist() == ["white tea", "silk socks"]
-    assert set(fitted.recommend("stranger")["item_id"]) == {"t1", "t2", "s1"}
+    assert set(fitted.recommend("stranger", k=3)["item_id"]) == {"t1", "t2", "s1"}
 
 
 def test_orders_beside_reviews_beat_the_reviews_alone(shop):

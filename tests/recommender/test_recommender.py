@@ -8,12 +8,7 @@ import pytest
 
 import egcf
 from egcf.errors import ModelFileError, SettingError
-from egcf.recommender import recommender, scorers
-
-
-@pytest.fixture(scope="module")
-def fitted(shop, shop_items):
-    return egcf.EGCF(steps=25).fit(shop, shop_items)
+from egcf.recommender import scorers
 
 
 @pytest.fixture
@@ -45,7 +40,7 @@ def test_a_bad_k_is_refused(fitted, k):
 
 def test_the_size_of_blocks_changes_no_list(fitted, monkeypatch):
     whole = fitted.recommend()
-    monkeypatch.setattr(recommender, "_ROWS_A_BLOCK", 1_000)
+    monkeypatch.setattr("egcf.recommender.lists._ROWS_A_BLOCK", 1_000)
     monkeypatch.setattr(scorers, "_SCORES_A_BLOCK", 1)
     assert max(len(block["rank"]) for block in fitted.recommend_blocks()) == 1_000
     pd.testing.assert_frame_equal(fitted.recommend(), whole, rtol=1e-4)
@@ -84,7 +79,7 @@ def test_a_damaged_model_is_refused_by_name(saved, damage):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"version":"1"', b'"version":"9"'))
+    saved.write_bytes(saved.read_bytes().replace(b'"version":"2"', b'"version":"9"'))
     with pytest.raises(ModelFileError, match="newer egcf"):
         egcf.load(saved)
 

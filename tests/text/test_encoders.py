@@ -38,7 +38,7 @@ def test_reviews_without_spaces_are_near_those_on_their_subject(reviews_of):
         "鞋子尺码合适",
         "尺码标准的鞋子",
     ]
-    _, vectors = EdgeEncoder.fit("tfidf", reviews_of([("a", n, text) for n, text in enumerate(texts)], "text"), 4, 0)
+    _, vectors = EdgeEncoder.fit("tfidf", reviews_of([(n, n, text) for n, text in enumerate(texts)], "text"), 4, 0)
     likeness = vectors @ vectors.T
     assert likeness[:3, :3].min() > 0.5 > likeness[:3, 3:].max()
 
@@ -72,14 +72,27 @@ def test_an_interrupted_or_repeated_run_encodes_nothing_twice(monkeypatch, tmp_p
     texts, network = Strings.of("§" * n for n in lengths), Interrupted(2)
     monkeypatch.setattr(pretrained, "_load", lambda _: network)
     with pytest.raises(KeyboardInterrupt):
-        pretrained.embed("a", texts)
+        pretrained.embed("a", texts, texts)
     network.batches = None
     for _ in range(2):
-        assert pretrained.embed("a", texts)[:, 0].tolist() == lengths.tolist()
+        assert pretrained.embed("a", texts, texts)[:, 0].tolist() == lengths.tolist()
     assert [len(text) for batch in network.seen for text in batch] == list(range(100, 0, -1))
-    pretrained.embed("b", texts)
+    pretrained.embed("b", texts, texts)
     assert sum(map(len, network.seen)) == 200
     assert "§§".encode() not in (tmp_path / "cache" / "vectors.sqlite").read_bytes()
+
+
+def test_the_cache_keeps_nothing_of_an_erased_user_or_of_a_visitor(monkeypatch, tmp_path, reviews_of):
+    def cached(length):
+        return np.array([length, 1], np.float32).tobytes() in (tmp_path / "cache" / "vectors.sqlite").read_bytes()
+
+    monkeypatch.setattr(pretrained, "_load", lambda _: Interrupted(None))
+    rows = [("ann", "x", "a" * 301), ("bob", "x", "b" * 303), ("bob", "y", "b" * 305)]
+    fitted = egcf.EGCFPaper(encoder="lengths", steps=2).fit(reviews_of(rows, "text")).without_text()
+    assert fitted.recommend(history=[{"item_id": "x", "text": "v" * 307}])["item_id"].tolist() == ["y"]
+    assert [cached(length) for length in (301, 303, 307)] == [True, True, False]
+    fitted.update(erase="ann")
+    assert [cached(length) for length in (301, 303)] == [False, True]
 
 
 def test_a_missing_extra_names_the_command(monkeypatch, shop):

@@ -3,11 +3,13 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from egcf.reviews.strings import Strings
-from egcf.text.words import Lexicon, split_words
+from egcf.text import words
+from egcf.text.lexicon import Lexicon
+from egcf.text.words import split_words
 
 
 @pytest.mark.parametrize(
-    ("text", "words"),
+    ("text", "expected"),
     [
         ("Great STRINGS, a well-made 10/10!", ["great", "strings", "well", "made", "10", "10"]),
         ("Größe cafe\u0301 Ｗｉｄｅ Отлично", ["grösse", "café", "wide", "отлично"]),
@@ -18,8 +20,8 @@ from egcf.text.words import Lexicon, split_words
         ("👍👍", ["👍", "👍"]),
     ],
 )
-def test_words_in_any_script(text, words):
-    assert split_words(text) == words
+def test_words_in_any_script(text, expected):
+    assert split_words(text) == expected
 
 
 def test_weights_agree_with_scikit_learn(shop):
@@ -34,3 +36,22 @@ def test_weights_agree_with_scikit_learn(shop):
 
 def test_unknown_words_weigh_nothing(shop):
     assert Lexicon.fit(shop.text)[0].weigh(Strings.of(["qqqq zzzz", ""])).nnz == 0
+
+
+def test_a_few_texts_weigh_as_they_do_among_many(shop):
+    lexicon, weights = Lexicon.fit(shop.text)
+    np.testing.assert_array_equal(lexicon.weigh(shop.text.take(slice(5, 25))).toarray(), weights[5:25].toarray())
+
+
+def test_a_word_that_only_one_user_wrote_is_not_kept():
+    texts = Strings.of(["zorba fine", "zorba", "fine", "", "one", "two", "three"])
+    assert list(Lexicon.fit(texts, np.array([0, 0, 1, 1, 2, 2, 2]))[0].words) == ["fine"]
+
+
+def test_each_text_is_split_once_and_other_rows_change_no_lexicon(shop, monkeypatch):
+    texts, sizes, count = Strings.of(shop.text), [], words._count
+    monkeypatch.setattr(words, "_count", lambda some, known: sizes.append(len(some)) or count(some, known))
+    (before, first), _, (after, again) = (Lexicon.fit(texts.take(slice(n, None))) for n in (3_000, 0, 3_000))
+    assert sum(sizes) == texts.filled.sum()
+    assert list(before.words) == list(after.words)
+    np.testing.assert_array_equal(first.toarray(), again.toarray())

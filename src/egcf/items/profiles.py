@@ -9,8 +9,9 @@ from scipy.sparse import csr_array, hstack
 
 from egcf.items.neighbours import Neighbours, strongest
 from egcf.ranking.topk import top_k
-from egcf.reviews.reviews import Items, Reviews
-from egcf.text.words import Lexicon, unit_rows
+from egcf.reviews.reviews import Items
+from egcf.text.lexicon import Lexicon, unit_rows
+from egcf.text.said import Said
 
 _TITLE_AS_REVIEWS = 2
 _TITLE_WEIGHT = 0.15
@@ -28,23 +29,19 @@ class Profiles:
     meaning: np.ndarray
 
     @classmethod
-    def of(cls, reviews: Reviews, items: Items | None, vectors: np.ndarray) -> Profiles:
-        """An item's words are those of its reviews, title and description; its meaning is its reviews' `vectors`.
+    def of(cls, said: Said, items: Items | None) -> Profiles:
+        """An item's words are those of its reviews, title and description; its meaning is its reviews' vectors.
 
         Square roots keep a word that every review repeats from drowning the others. The item file's words also
         count on their own, which is how an item without reviews finds its like.
         """
-        shape = len(reviews.items), len(reviews)
-        by_item = csr_array((np.ones(len(reviews), np.float32), (reviews.item, np.arange(len(reviews)))), shape)
-        lexicon, weights = Lexicon.fit(reviews.text)
         if items is None:
-            words = unit_rows((by_item @ weights).sqrt())
+            words = unit_rows(said.words.sqrt())
         else:
-            said = unit_rows((by_item @ weights + _TITLE_AS_REVIEWS * lexicon.weigh(items.text)).sqrt())
-            words = unit_rows(hstack([said, _TITLE_WEIGHT * Lexicon.fit(items.text)[1]], "csr"))
-        meaning = by_item @ vectors
-        meaning /= np.maximum(np.linalg.norm(meaning, axis=1, keepdims=True), 1e-12)
-        return cls(words, _MEANING_WEIGHT * meaning)
+            words = unit_rows((said.words + _TITLE_AS_REVIEWS * said.lexicon.weigh(items.text)).sqrt())
+            words = unit_rows(hstack([words, _TITLE_WEIGHT * Lexicon.fit(items.text)[1]], "csr"))
+        length = np.maximum(np.linalg.norm(said.meaning, axis=1, keepdims=True), 1e-12)
+        return cls(words, _MEANING_WEIGHT * (said.meaning / length))
 
     @property
     def empty(self) -> bool:

@@ -4,6 +4,7 @@
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,9 +20,10 @@ from egcf.models.egcf import EGCFNetwork, PaperSettings
 from egcf.recommender.blend import Blend, Term
 from egcf.recommender.scorers import dense
 from egcf.reviews.reviews import Reviews
-from egcf.reviews.strings import Strings
 from egcf.settings import setting
 from egcf.text.edges import EdgeEncoder
+from egcf.text.encoders import ENCODERS, Pretrained, Tfidf
+from egcf.text.said import Said, fit_lexicon
 from egcf.timing import timed
 from egcf.training.blending import fit_weights
 from egcf.training.loop import train
@@ -59,9 +61,8 @@ class EGCF(Model[DefaultSettings]):
     def learn(self, task: Task, settings: DefaultSettings) -> tuple[Blend, DefaultSettings]:
         reviews, held_out = task.reviews, task.held_out
         with timed("encode"):
-            encoder, r = EdgeEncoder.fit(settings.encoder, reviews, settings.text_width, settings.seed)
-            profiles = _profiles(task, settings, r[:, : r.shape[1] - len(encoder.levels)])
-        blend, settings = _item_side(task, settings, profiles)
+            encoder, r, said = task.once(_read, reviews, settings.encoder, settings.text_width, settings.seed)
+        blend, settings = item_side(task, settings, said)
         search = None if settings.weights else held_out
         if blend.weights.get("graph") or (search and "graph" not in settings.without):
             if len(reviews.items) > _BPR_ITEMS and not settings.model_fields_set & {"loss", "l2"}:
@@ -75,18 +76,29 @@ class EGCF(Model[DefaultSettings]):
         return blend, settings.changed(weights=blend.weights)
 
 
-def _item_side(task: Task, settings: DefaultSettings, profiles: Profiles) -> tuple[Blend, DefaultSettings]:
+def _read(reviews: Reviews, name: str, width: int, seed: int) -> tuple[EdgeEncoder, np.ndarray, Said]:
+    """The encoder, each review's vector, and what is said of each item."""
+    words, shared = fit_lexicon(reviews, name), (reviews, width, seed)
+    text = Tfidf.of(*words, *shared) if name == "tfidf" else ENCODERS.get(name, Pretrained).fit(name, *shared)
+    return *EdgeEncoder.around(*text, reviews.rating), Said.of(reviews, *words, *text)
+
+
+def item_side(task: Task, settings: DefaultSettings, said: Said) -> tuple[Blend, DefaultSettings]:
     """Everything but the two branches."""
-    reviews = task.reviews
+    reviews, profiles = task.reviews, task.once(Profiles.of, said, task.items)
     solver = (DenseRidge if len(reviews.items) <= settings.dense_limit else SparseRidge)(reviews.matrix(), profiles)
     weights = {term: w for term, w in (settings.weights or FALLBACK_WEIGHTS).items() if term not in settings.without}
     shared = *sequences(reviews), popularity.lifts(reviews), popularity.biases(reviews)
 
-    def solve(chosen: Any) -> Blend:
-        hop = solver.solve(chosen.text_weight, chosen.ridge)
+    @lru_cache(1)
+    def hop_for(text_weight: float, ridge: float) -> Any:
+        hop = solver.solve(text_weight, ridge)
         strongest = np.average(dense(hop.max(axis=1)), weights=reviews.item_degree)
         hop /= max(float(strongest), 1e-12)  # So that one set of weights suits every α and λ.
-        return Blend(weights, _liking(reviews), hop, *shared, graph=None)
+        return hop
+
+    def solve(chosen: Any) -> Blend:
+        return Blend(weights, _liking(reviews), hop_for(chosen.text_weight, chosen.ridge), *shared, None, said)
 
     degree = len(reviews) / np.count_nonzero(reviews.item_degree)
     start = {"text_weight": 5 * degree, "ridge": (2 if profiles.empty else 10) * degree}
@@ -96,14 +108,6 @@ def _item_side(task: Task, settings: DefaultSettings, profiles: Profiles) -> tup
         first, _ = climb(settings, start, solve, None)
         weights = fit_weights(first, settings.without, task.held_out, rounds=1).weights
     return climb(settings, start, solve, task.held_out, _SEARCH_CUT_OFF)
-
-
-def _profiles(task: Task, settings: DefaultSettings, vectors: np.ndarray) -> Profiles:
-    """The `tfidf` vectors are only a reduction of the words, and `none` reads no review."""
-    reviews = task.reviews
-    if settings.encoder == "none":
-        reviews = replace(reviews, text=Strings.blank(len(reviews)))
-    return Profiles.of(reviews, task.items, vectors[:, :0] if settings.encoder == "tfidf" else vectors)
 
 
 def _liking(reviews: Reviews) -> tuple[float, float]:

@@ -29,6 +29,5 @@ def item_quality(reviews: Reviews) -> np.ndarray:
 
 
 def popular_scores(reviews: Reviews) -> np.ndarray:
-    """High for items that are both popular now and well rated; -inf for those that nobody has had."""
-    scores = recent_counts(reviews, half_life=0.1) * item_quality(reviews) ** 2
-    return np.where(reviews.item_degree > 0, scores, -np.inf).astype(np.float32)
+    """High for items that are both popular now and well rated; 0 for those that nobody has had."""
+    return (recent_counts(reviews, half_life=0.1) * item_quality(reviews) ** 2).astype(np.float32)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, get_args
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
 import numpy as np
 
+from egcf.recommender.histories import Histories
 from egcf.recommender.hops import FrozenHops
-from egcf.recommender.scorers import Histories, Scorer, dense
+from egcf.recommender.scorers import Additive
+from egcf.recommender.tally import Rows, Tally
+from egcf.reviews.reviews import Reviews
 from egcf.reviews.timeline import Timeline
+from egcf.text.said import Said
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -18,10 +23,12 @@ Term = Literal[
     "all", "recent", "fresh", "disliked", "next", "next_hop", "together", "trending", "rare",
     "popular", "popular_lately", "popular_now", "well_rated", "graph",
 ]  # fmt: skip
+# In telling how alike two items are, the branches mostly order those that the hop does not tell apart.
+_GRAPH_LIKENESS = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Blend(Scorer):
+class Blend(Additive):
     """With `B = hop`, `F = following`, `T = together`, and `weights` written by name:
 
         x = all·x_all + recent·x_recent + fresh·x_fresh + disliked·x_disliked
@@ -29,7 +36,7 @@ class Blend(Scorer):
             + next·x_recent F  +  together·x_recent T  +  graph·(e_u·e_i + c_u·c_i)  +  Σ_k w_k biases[k]
 
     The score is linear in `weights`, and a missing weight is 0. A rating goes from disliked to liked between
-    the two values of `liking`.
+    the two values of `liking`. `said` is kept for updates and reasons.
     """
 
     weights: dict[str, float]
@@ -40,6 +47,7 @@ class Blend(Scorer):
     lifts: dict[str, np.ndarray]
     biases: dict[str, np.ndarray]
     graph: FrozenHops | None
+    said: Said | None = None
 
     @property
     def terms(self) -> list[str]:
@@ -47,32 +55,84 @@ class Blend(Scorer):
 
     def liked(self, rating: np.ndarray) -> np.ndarray:
         """From 0 to 1. A missing rating is not a dislike."""
-        return np.nan_to_num(np.interp(rating, self.liking, (0, 1)), nan=1)
+        return np.fmin(np.interp(rating, self.liking, (0, 1)), 1)
 
     def review_weights(self, histories: Histories) -> dict[str, np.ndarray]:
         """The ways to weigh each review, scaled so that long and short histories give scores of one size."""
-        line = Timeline.of(histories.owner, histories.reviews.time[histories.rows])
-        liked = self.liked(histories.reviews.rating[histories.rows])
-        ages = {"all": np.ones(len(liked)), "recent": 0.6**line.later, "fresh": (1 + line.days) ** -0.5}
-        ages["usual"] = 0.5 + ages["recent"]
-        ages = {name: age / np.sqrt(histories.sum(age))[histories.owner] for name, age in ages.items()}
-        return {name: age * liked for name, age in ages.items()} | {"disliked": ages["usual"] * (1 - liked)}
+        line, liked = Timeline.of(histories.owner, histories.time), self.liked(histories.rating)
+        recent = 0.6**line.later
+        ages = np.array([np.ones(len(liked)), recent, (1 + line.days) ** -0.5, 0.5 + recent]).T
+        ages = (ages / np.sqrt(histories.sum(ages))[histories.owner]).T
+        found = dict(zip(("all", "recent", "fresh", "usual"), ages * liked, strict=True))
+        return found | {"disliked": ages[-1] * (1 - liked)}
 
-    def scores(self, histories: Histories) -> np.ndarray:
-        def mix(parts: dict[str, np.ndarray]) -> np.ndarray:
-            zero = np.zeros(len(next(iter(parts.values()))), np.float32)
-            return sum((w[name] * part for name, part in parts.items() if name in w), zero).astype(np.float32)
-
-        w, x = {name: weight for name, weight in self.weights.items() if weight}, self.review_weights(histories)
-        recent = histories.matrix(x["recent"])
-        following = recent @ self.following
-        query = histories.matrix(mix(x)) + w.get("next_hop", 0) * following
-        scores = dense(query @ self.hop)
-        if w.keys() & self.lifts:
-            scores += dense(histories.matrix(x["usual"]) @ self.hop) * mix(self.lifts)
-        direct = (w.get("next", 0) * following + w.get("together", 0) * recent @ self.together).tocoo()
-        scores[direct.coords] += direct.data
+    def add_to(self, tally: Tally) -> None:
+        w, x = self._used, self.review_weights(tally.histories)
         if self.graph is not None and "graph" in w:
-            scores += (w["graph"] * self.graph.user_vectors(histories)) @ self.graph.item.T
-        scores += mix(self.biases)
-        return scores
+            self.graph.add_to(tally, w["graph"])
+        if (query := self._mix(x)) is not None:
+            tally.add(tally.rows(query) @ self.hop)
+        if self._lift is not None:
+            tally.add(tally.rows(x["usual"]) @ self.hop, self._lift)
+        if w.keys() & {"next", "next_hop", "together"}:
+            if isinstance(self.hop, np.ndarray):
+                tally.add(tally.rows(x["recent"]) @ self._onward_table(tally.histories))
+            else:
+                self._add_onward(tally, tally.rows(x["recent"]))
+        if self._bias is not None:
+            tally.add_for_everyone(self._bias)
+
+    def likeness(self, reviews: Reviews, items: np.ndarray, others: np.ndarray | None = None) -> np.ndarray:
+        tally = Tally(Histories.of_items(reviews, items), others)
+        tally.add(tally.rows(np.ones(len(items))) @ self.hop)
+        if self.graph is None:
+            return tally.scores
+        return tally.scores + np.float32(_GRAPH_LIKENESS) * self.graph.likeness(reviews, items, others)
+
+    def vectors(self, histories: Histories) -> tuple[np.ndarray, np.ndarray] | None:
+        return self.graph and self.graph.vectors(histories)
+
+    def keeping(self, users: np.ndarray, rows: np.ndarray) -> Self:
+        return replace(self, graph=self.graph and self.graph.keeping(users, rows))
+
+    def _add_onward(self, tally: Tally, recent: Rows) -> None:
+        """The terms that go by what other users had next, or at the same time."""
+        w = self._used
+        if w.keys() & {"next", "next_hop"}:
+            following = recent @ self.following
+            if "next_hop" in w:
+                tally.add((following * w["next_hop"]) @ self.hop)
+            if "next" in w:
+                tally.add(following * w["next"])
+        if "together" in w:
+            tally.add((recent * w["together"]) @ self.together)
+
+    def _onward_table(self, histories: Histories) -> np.ndarray:
+        """`_add_onward` as one matrix, which saves reading most of a dense hop. A row is filled when first needed."""
+        table, filled = self._onward
+        if not filled[histories.item].all():
+            items = np.unique(histories.item[~filled[histories.item]])
+            tally = Tally(Histories.of_items(histories.reviews, items))
+            self._add_onward(tally, tally.rows(np.ones(len(items)), few=False))
+            table[items], filled[items] = tally.scores, True
+        return table
+
+    @cached_property
+    def _onward(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.zeros(self.hop.shape, np.float32), np.zeros(self.hop.shape[0], bool)
+
+    @cached_property
+    def _used(self) -> dict[str, float]:
+        return {name: weight for name, weight in self.weights.items() if weight}
+
+    @cached_property
+    def _lift(self) -> np.ndarray | None:
+        return self._mix(self.lifts)
+
+    @cached_property
+    def _bias(self) -> np.ndarray | None:
+        return self._mix(self.biases)
+
+    def _mix(self, parts: dict[str, np.ndarray]) -> np.ndarray | None:
+        used = [self._used[name] * part for name, part in parts.items() if name in self._used]
+        return sum(used[1:], used[0]).astype(np.float32) if used else None

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from egcf.graph.graph import MIN_NORM, Gate
-from egcf.recommender.scorers import Histories, Scorer
+from egcf.recommender.histories import Histories
+from egcf.recommender.scorers import Additive, Embedded
+from egcf.recommender.tally import Tally
 from egcf.text.edges import EdgeEncoder
 
 
@@ -22,17 +25,31 @@ class Gating:
     bias: np.ndarray
     slope: float
 
-    def p(self, rows: np.ndarray) -> np.ndarray:
-        linear = self.vectors[rows] @ self.projection + self.bias
+    @property
+    def text_vectors(self) -> np.ndarray:
+        return self.vectors[:, : self.vectors.shape[1] - len(self.encoder.levels)]
+
+    def r(self, histories: Histories) -> np.ndarray:
+        """The review vectors. Only fresh text is encoded."""
+        rows = histories.rows
+        if histories.fresh is None:
+            return self.vectors[rows]
+        text, fresh = np.empty((len(rows), self.text_vectors.shape[1]), np.float32), rows < 0
+        text[~fresh] = self.text_vectors[rows[~fresh]]
+        text[fresh] = self.encoder.text.encode(histories.fresh.take(~rows[fresh]))
+        return self.encoder.join(text, histories.rating)
+
+    def p(self, histories: Histories) -> np.ndarray:
+        linear = self.r(histories) @ self.projection + self.bias
         return np.maximum(linear, self.slope * linear)
 
 
 @dataclass(frozen=True, eq=False)
-class FrozenHops(Scorer):
+class FrozenHops(Embedded, Additive):
     """The user's half of `graph.reference.gated_hops` or, without `gating`, of `plain_hops`.
 
     `user` is layer 0 (users × branches × width), `item_layers` is layers 0 to L − 1 (L × items × branches × width)
-    and `item` is the final vectors (items × branches·width).
+    and `item` is the final vectors (items × branches·width). A newcomer's layer 0 is zero.
     """
 
     weights: tuple[float, ...]
@@ -41,27 +58,46 @@ class FrozenHops(Scorer):
     item: np.ndarray
     gating: Gating | None
 
-    def scores(self, histories: Histories) -> np.ndarray:
-        return self.user_vectors(histories) @ self.item.T
+    def add_to(self, tally: Tally, weight: float = 1) -> None:
+        own, sent = self._parts(tally.histories, weight)
+        tally.add_dots(own, sent, self.item)
 
     def user_vectors(self, histories: Histories) -> np.ndarray:
-        item, owner, degree = histories.item, histories.owner, np.diff(histories.start)
-        n = ((degree[owner] * histories.reviews.item_degree[item]) ** -0.5).astype(np.float32)
-        gate, p = (self.gating.gate, self.gating.p(histories.rows)) if self.gating else (None, None)
-        own = self.user[histories.users]
-        final = self.weights[0] * own
-        for weight, layer in zip(self.weights[1:], self.item_layers, strict=True):
-            theirs = layer[item]
-            if gate:
-                g, _ = gate.open(_cosine(own[owner, gate.branch] * p, theirs[:, gate.branch] * p))
-                theirs[:, 1] *= g[:, None]
-            below, own = own, histories.sum(n[:, None, None] * theirs)
-            if gate and gate.self_loops:
-                own[:, 1] += below[:, 1] / degree[:, None]
-            final += weight * own
-        return final.reshape(len(final), -1)
+        own, sent = self._parts(histories, 1)
+        return own + histories.sum(sent)
+
+    def keeping(self, users: np.ndarray, rows: np.ndarray) -> Self:
+        gating = self.gating and replace(self.gating, vectors=self.gating.vectors[rows])
+        return replace(self, user=self.user[users], gating=gating)
+
+    def _parts(self, histories: Histories, scale: float) -> tuple[np.ndarray, np.ndarray]:
+        """What the final vectors, times `scale`, owe to each user's layer 0, and to each review."""
+        owner, degree, known = histories.owner, histories.degree, histories.users >= 0
+        n = (degree[owner] * np.maximum(histories.reviews.item_degree[histories.item], 1)) ** -0.5
+        own = np.zeros((len(known), *self.user.shape[1:]), np.float32)
+        own[known] = self.user[histories.users[known]]
+        sent = self.item_layers[:, histories.item]
+        sent *= n.astype(np.float32)[:, None, None]
+        kept = self._gate(self.gating, histories, own, sent) if self.gating else [own]
+        weights = np.array(self.weights, np.float32) * np.float32(scale)
+        own = sum(weight * layer for weight, layer in zip(weights, kept, strict=False))
+        return own.reshape(len(known), -1), (weights[1:, None, None] * sent.reshape(len(sent), len(n), -1)).sum(axis=0)
+
+    @staticmethod
+    def _gate(gating: Gating, histories: Histories, own: np.ndarray, sent: np.ndarray) -> list[np.ndarray]:
+        """Gates what each review `sent` at each hop, in place. Returns what each layer keeps of layer 0, `own`."""
+        gate, owner, p, kept = gating.gate, histories.owner, gating.p(histories), [own]
+        theirs, state = _unit(sent[:, :, gate.branch] * p), own[:, gate.branch]
+        for hop, layer in enumerate(sent):
+            layer[:, 1] *= gate.open(np.vecdot(_unit(state[owner] * p), theirs[hop]))[0][:, None]
+            if gate.self_loops:
+                loop = np.outer(1 / histories.degree, [0, 1]).astype(np.float32)[:, :, None]
+                kept.append(kept[-1] * loop)
+                layer += sent[hop - 1] * loop[owner] if hop else 0
+            state = histories.sum(layer[:, gate.branch]) + (kept[-1][:, gate.branch] if gate.self_loops else 0)
+        return kept
 
 
-def _cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    norm_a, norm_b = (np.maximum(np.sqrt(np.vecdot(x, x)), MIN_NORM) for x in (a, b))
-    return np.vecdot(a, b) / (norm_a * norm_b)
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    vectors /= np.maximum(np.sqrt(np.vecdot(vectors, vectors)), MIN_NORM)[..., None]
+    return vectors

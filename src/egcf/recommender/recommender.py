@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
-from numbers import Integral
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from egcf.errors import SettingError
-from egcf.ranking.topk import top_k
-from egcf.recommender import storage
-from egcf.recommender.scorers import Scorer
+from egcf.errors import DataError, SettingError
+from egcf.recommender import erasing, growing, storage
+from egcf.recommender.asking import VISITOR, Audience, Ids, as_ids, as_reviews, known_items, unknown_note
+from egcf.recommender.blend import Blend
+from egcf.recommender.exporting import export
+from egcf.recommender.filtering import ItemFilter
+from egcf.recommender.lists import Block, Lists
+from egcf.recommender.reasons import Explanation, additive, explain, listed, middle_rating, said_in
+from egcf.recommender.scorers import Additive, Scorer
 from egcf.reviews.reviews import Items, Reviews
 from egcf.reviews.strings import Strings
+from egcf.text.said import Said
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROWS_A_BLOCK = 200_000
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recommender:
-    """A fitted model.
+    """A fitted model. Nothing changes it: `update` and its like return another.
 
     `settings` include the values that `fit` chose. `held_out` is its accuracy beside MostPop's on the rows it
     chose them on, or None if the data was too small to hold any out. `popular` scores items for unknown users.
+    `retired` holds item ids, `erased` digests of user ids, and `since_fit` counts what updates have changed.
     """
 
     model: str
@@ -38,76 +44,172 @@ class Recommender:
     items: Items | None
     scorer: Scorer
     popular: np.ndarray
+    retired: tuple[str, ...] = ()
+    erased: tuple[str, ...] = ()
+    stores_text: bool = True
+    since_fit: dict[str, int] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return f"<Recommender: {self.model}, {len(self.reviews.users):,} users, {len(self.reviews.items):,} items>"
 
-    def recommend(self, users: str | int | Iterable[str | int] | None = None, k: int = 10) -> pd.DataFrame:
-        """The best `k` items that each user has not reviewed; for every known user if none is given.
+    def recommend(self, users: Ids | None = None, k: int = 10, *, history: Any = None, **options: Any) -> pd.DataFrame:
+        """The best `k` items for each user: those given, or else those of the `history`, or else all who are known.
 
         Columns: `user_id`, `item_id`, `rank`, `score`, `source` ("model", or "popular" for an unknown user) and,
-        if `fit` had an item file, `title`. A list is short when too few items are left.
+        if the model has an item file, `title`. `recommend_blocks` has the `options`.
         """
-        import pandas as pd
-
-        return pd.concat(map(pd.DataFrame, self.recommend_blocks(users, k)), ignore_index=True)
+        return _frame(self.recommend_blocks(users, k, history=self._checked(history), **options))
 
     def recommend_blocks(
-        self, users: str | int | Iterable[str | int] | None = None, k: int = 10
-    ) -> Iterator[dict[str, np.ndarray]]:
-        """The columns of `recommend`, a block of users at a time, so that memory stays bounded."""
-        if not isinstance(k, Integral) or k < 1:
-            raise SettingError(f"k must be a whole number of at least 1, not {k!r}.")
-        if users is None:
-            ids, index = self.reviews.users.ids, np.arange(len(self.reviews.users))
-        else:
-            ids = Strings.of(dict.fromkeys(map(_as_id, users if _is_many(users) else [users])))
-            index = self.reviews.users.find(ids)
-        k = min(k, len(self.reviews.items))
-        size = max(_ROWS_A_BLOCK // k, 1)
-        for first in range(0, max(len(index), 1), size):
-            block = slice(first, first + size)
-            yield self._block(ids.take(block), index[block], k)
+        self,
+        users: Ids | None = None,
+        k: int = 10,
+        *,
+        history: Any = None,
+        allow: Ids | None = None,
+        deny: Ids | None = None,
+        where: Mapping[str, Any] | None = None,
+        one_per: str | None = None,
+        include_seen: bool = False,
+        diversity: float = 0.0,
+        reasons: bool = False,
+    ) -> Iterator[Block]:
+        """The columns of `recommend`, a block of users at a time, so that memory stays bounded.
 
-    def _block(self, ids: Strings, index: np.ndarray, k: int) -> dict[str, np.ndarray]:
-        known = index >= 0
-        best, score = np.empty((len(index), k), np.int64), np.empty((len(index), k), np.float32)
-        if known.any():
-            ranked = self.scorer.rank(self.reviews, index[known], k, barred=np.zeros(0, int))
-            best[known], score[known] = map(np.concatenate, zip(*ranked, strict=True))
-        if not known.all():
-            popular = top_k(self.popular[None], k)
-            best[~known], score[~known] = popular, self.popular[popular]
-        user, place = np.nonzero(best >= 0)
-        item = best[user, place]
-        columns = {
-            "user_id": _pick(ids, user),
-            "item_id": _pick(self.reviews.items.ids, item),
-            "rank": place + 1,
-            "score": score[user, place].astype(float),
-            "source": np.array(["popular", "model"], object)[known[user].astype(int)],
-        }
-        return columns if self.items is None else columns | {"title": _pick(self.items.title, item)}
+        `history` is reviews (a path, a table or a list of dicts) or a list of item ids; it adds to a known user's
+        reviews, and is not kept. `where` maps item fields to a value or several, and `one_per` names a field.
+        `diversity` runs from 0 to 1. `reasons` adds `reason`, `reason_item_id` and `quote`.
+        """
+        if history is not None or reasons:
+            additive(self, "give reasons" if history is None else "score a history")
+        lists = Lists(self, k, self.item_filter.barred(allow, deny, where), self.item_filter.groups(one_per), diversity)
+        return lists.for_users(Audience.of(self.reviews, users, history), include_seen, reasons)
+
+    def similar(self, items: Ids | None = None, k: int = 10, **filters: Any) -> pd.DataFrame:
+        """The `k` items most like each of these, or like every item: `similar_to`, `item_id`, `rank`, `score`."""
+        return _frame(self.similar_blocks(items, k, **filters))
+
+    def similar_blocks(
+        self,
+        items: Ids | None = None,
+        k: int = 10,
+        *,
+        allow: Ids | None = None,
+        deny: Ids | None = None,
+        where: Mapping[str, Any] | None = None,
+        one_per: str | None = None,
+    ) -> Iterator[Block]:
+        index = np.arange(len(self.reviews.items)) if items is None else known_items(self.reviews, as_ids(items))
+        return Lists(self, k, self.item_filter.barred(allow, deny, where), self.item_filter.groups(one_per)).like(index)
+
+    def explain(self, user: str | int | None, item: str | int, *, history: Any = None) -> Explanation:
+        """What each of the user's reviews contributes to the item's score. A one-user `history` needs no `user`."""
+        audience, items = Audience.of(self.reviews, user, history), as_ids(item)
+        if len(audience.ids) != 1 or len(items) != 1:
+            raise SettingError("Name one user and one item to explain.")
+        return explain(self, audience, items[0])
+
+    def reviews_of(self, user: str | int, history: Any = None) -> list[dict[str, Any]]:
+        """The user's reviews, newest first: `item_id`, `title`, `text`, `rating` and `timestamp`."""
+        return listed(self, Audience.of(self.reviews, user, history).histories(np.arange(1)))
+
+    def unknown_items(self, history: Any) -> list[str]:
+        """The ids in a history that scoring skips."""
+        given = as_reviews(history)
+        return list(given.items.ids.take((self.reviews.items.find(given.items.ids) < 0) & (given.item_degree > 0)))
+
+    def update(
+        self,
+        reviews: Any = None,
+        *,
+        items: Any = None,
+        retire: Ids = (),
+        restore: Ids = (),
+        erase: Ids = (),
+        erase_digests: Iterable[str] = (),
+    ) -> Recommender:
+        """The model with these changes, and with the settings that `fit` chose; this one if nothing changes.
+
+        `reviews` is anything that a history can be, or a list of `Reviews`. `items` replaces the item file and
+        brings in its new items. `restore` undoes `retire`. Nothing undoes `erase`: those users' rows are dropped.
+        """
+        many = isinstance(reviews, list) and all(isinstance(part, Reviews) for part in reviews)
+        parts = [] if reviews is None else reviews if many else [as_reviews(reviews)]
+        if any(part.users.find([VISITOR])[0] >= 0 for part in parts):
+            raise DataError("Every review that updates a model needs a user_id.")
+        model, items = self, None if items is None else _read_items(items)
+        if digests := {*erase_digests, *map(erasing.digest, as_ids(erase))}:
+            model = erasing.erased(model, digests)
+        if parts or items is not None:
+            model = growing.grown(model, [erasing.without_users(part, model.erased) for part in parts], items)
+        retired = tuple(sorted({*self.retired, *as_ids(retire)}.difference(as_ids(restore))))
+        if model.reviews is not self.reviews and model.advice:
+            logging.getLogger("egcf").warning(model.advice)
+        return model if retired == self.retired else replace(model, retired=retired)
+
+    def with_items(self, items: Any) -> Recommender:
+        """With another item file's titles and fields, and the same scores. `update` also takes in its new items."""
+        known = self.reviews.items
+        return replace(self, items=growing.matched(_read_items(items), known).indexed_by(known))
+
+    def without_text(self) -> Recommender:
+        """Stores no review text, now or after updates. Scores stay the same, and reasons lose their quotes."""
+        scorer = replace(self.scorer, said=self.said) if isinstance(self.scorer, Blend) else self.scorer
+        reviews = replace(self.reviews, text=Strings.blank(len(self.reviews)))
+        return replace(self, reviews=reviews, scorer=scorer, stores_text=False)
+
+    def export(self, folder: str | Path, k: int = 10, format: str = "parquet", **filters: Any) -> list[Path]:
+        """Writes the tables that this kind of model has, as "parquet" or "csv", and returns their paths."""
+        return export(self, Path(folder), k, format, filters)
 
     def save(self, path: str | Path) -> None:
         """Writes one file. An existing one is replaced only once the new one is complete."""
         storage.write(Path(path), {field.name: getattr(self, field.name) for field in fields(self)})
 
+    @property
+    def scores_histories(self) -> bool:
+        """Whether it can score a history, explain, and update with reviews. Every model can retire and erase."""
+        return isinstance(self.scorer, Additive)
 
-def load(path: str | Path) -> Recommender:
-    """Opens a saved model. It needs neither the training file nor the network, and runs no stored code."""
-    return Recommender(**storage.read(Path(path)))
+    @property
+    def advice(self) -> str | None:
+        """Why a full `fit` is due, if updates have changed so much that it is."""
+        return growing.advice(self)
+
+    @cached_property
+    def item_filter(self) -> ItemFilter:
+        return ItemFilter(self.reviews.items, self.items, self.retired)
+
+    @cached_property
+    def said(self) -> Said:
+        return said_in(self)
+
+    @cached_property
+    def middle_rating(self) -> float | None:
+        return middle_rating(self.reviews)
+
+    def _checked(self, history: Any) -> Reviews | None:
+        history = None if history is None else as_reviews(history)
+        if history is not None and (unknown := self.unknown_items(history)):
+            logging.getLogger("egcf").warning(unknown_note(unknown, "in the history"))
+        return history
 
 
-def _is_many(users: Any) -> bool:
-    return isinstance(users, Iterable) and not isinstance(users, str)
+def load(path: str | Path, mapped: bool = True) -> Recommender:
+    """Opens a saved model. It needs neither the training file nor the network, and runs no stored code.
+
+    A `mapped` file opens at once, but must then be replaced only by a rename, as `save` does, not written over.
+    """
+    return Recommender(**storage.read(Path(path), mapped))
 
 
-def _as_id(value: Any) -> str:
-    """A number gives its plain digits, as it does in a numeric column."""
-    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+def _frame(blocks: Iterable[Block]) -> pd.DataFrame:
+    import pandas as pd
+
+    return pd.concat(map(pd.DataFrame, blocks), ignore_index=True)
 
 
-def _pick(strings: Strings, rows: np.ndarray) -> np.ndarray:
-    distinct, which = np.unique(rows, return_inverse=True)
-    return np.array(list(strings.take(distinct)), object)[which]
+def _read_items(items: Any) -> Items:
+    from egcf.reviews.reading import read_items
+
+    return read_items(items)

@@ -1,7 +1,8 @@
 """The model file: safetensors, with the tree of dataclasses that owns the arrays as JSON in its header.
 
 Loading builds only the classes listed here, so a file cannot run code. The names of those classes and of
-their fields are the format: changing one needs a new `FORMAT_VERSION` and a migration.
+their fields are the format: changing one needs a new `FORMAT_VERSION` and a migration. The fields that version 2
+added have defaults, which is how version 1 opens.
 """
 
 import dataclasses
@@ -22,15 +23,16 @@ from egcf.reviews.reviews import Items, Reviews
 from egcf.reviews.strings import Strings, Vocabulary
 from egcf.text.edges import EdgeEncoder
 from egcf.text.encoders import ENCODERS
-from egcf.text.words import Lexicon
+from egcf.text.lexicon import Lexicon
+from egcf.text.said import Said
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAX_HEADER_BYTES = 100_000_000
 _KINDS = {
     kind.__name__: kind
     for kind in (
         *(Strings, Vocabulary, Reviews, Items),
-        *(Lexicon, EdgeEncoder, *ENCODERS.values()),
+        *(Lexicon, Said, EdgeEncoder, *ENCODERS.values()),
         *(ItemScores, Vectors, ItemToItem, Filters, Gate, Gating, FrozenHops, Blend),
     )
 }
@@ -51,15 +53,15 @@ def write(path: Path, contents: dict[str, Any]) -> None:
             raise OSError(f"Cannot write {path}: {error}") from error
 
 
-def read(path: Path) -> dict[str, Any]:
-    """The contents, with their arrays mapped from the file instead of copied."""
+def read(path: Path, mapped: bool = True) -> dict[str, Any]:
+    """The contents, with their arrays `mapped` from the file, or else copied."""
     try:
         with path.open("rb") as file:
             size = int.from_bytes(file.read(8), "little")
             if size > _MAX_HEADER_BYTES:
                 raise ValueError("no header")
             header = json.loads(file.read(size))
-            body = np.asarray(np.memmap(file, np.uint8, "r", offset=8 + size))
+            body = np.asarray(np.memmap(file, np.uint8, "r", offset=8 + size) if mapped else np.fromfile(file, "u1"))
         metadata = header.pop("__metadata__")
         if metadata["format"] != "egcf":
             raise ValueError("another program's file")

@@ -3,29 +3,31 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
 from egcf.errors import SettingError
 
+_SCHEMA = """
+PRAGMA secure_delete = ON;
+CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB);
+CREATE TABLE IF NOT EXISTS writers (writer TEXT, key BLOB, PRIMARY KEY (writer, key)) WITHOUT ROWID;
+"""
+
+
+def digest(user: str) -> str:
+    """Stands for a user where their id must not be kept. It is the same in every model."""
+    return hashlib.sha256(f"egcf user\0{user}".encode()).hexdigest()[:32]
+
 
 class VectorCache:
-    """Holds a digest of each text, never the text itself."""
+    """Holds a digest of each text and of who wrote it, never the text or the id."""
 
     def __init__(self, model: str) -> None:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        folder = Path(os.environ.get("EGCF_CACHE") or home / "egcf")
-        self._model = model
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._db = sqlite3.connect(folder / "vectors.sqlite", timeout=60)
-            self._db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
-        except (OSError, sqlite3.Error) as error:
-            raise SettingError(
-                f"Cannot keep review vectors in {folder}: {error}. Set EGCF_CACHE to a folder you can write."
-            ) from error
+        self._model, self._db = model, _connect()
 
     def _key(self, text: str) -> bytes:
         return hashlib.sha256(f"{self._model}\0{text}".encode()).digest()
@@ -39,5 +41,38 @@ class VectorCache:
         with self._db:
             self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
 
+    def credit(self, texts: Iterable[str], writers: Iterable[str]) -> None:
+        rows = zip(map(digest, writers), map(self._key, texts), strict=True)
+        with self._db:
+            self._db.executemany("INSERT OR IGNORE INTO writers VALUES (?, ?)", rows)
+
     def close(self) -> None:
         self._db.close()
+
+
+def forget(digests: Iterable[str]) -> None:
+    """Overwrites the vectors of all that these users wrote, under every model."""
+    if not _path().is_file():
+        return
+    with closing(_connect()) as db, db:
+        for writer in digests:
+            db.execute("DELETE FROM vectors WHERE key IN (SELECT key FROM writers WHERE writer = ?)", [writer])
+            db.execute("DELETE FROM writers WHERE writer = ?", [writer])
+
+
+def _path() -> Path:
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("EGCF_CACHE") or home / "egcf") / "vectors.sqlite"
+
+
+def _connect() -> sqlite3.Connection:
+    path = _path()
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        db = sqlite3.connect(path, timeout=60)
+        db.executescript(_SCHEMA)
+    except (OSError, sqlite3.Error) as error:
+        raise SettingError(
+            f"Cannot keep review vectors in {path.parent}: {error}. Set EGCF_CACHE to a folder you can write."
+        ) from error
+    return db

@@ -21,14 +21,20 @@ class EdgeEncoder:
 
     @classmethod
     def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[EdgeEncoder, np.ndarray]:
-        text, vectors = ENCODERS.get(name, Pretrained).fit(name, reviews, width, seed)
-        seen = np.unique(reviews.rating[~np.isnan(reviews.rating)])
+        return cls.around(*ENCODERS.get(name, Pretrained).fit(name, reviews, width, seed), reviews.rating)
+
+    @classmethod
+    def around(cls, text: Encoder, vectors: np.ndarray, rating: np.ndarray) -> tuple[EdgeEncoder, np.ndarray]:
+        """`fit`, from a fitted text encoder and the vectors that it gave."""
+        seen = np.unique(rating[~np.isnan(rating)])
         encoder = cls(text, np.linspace(seen[0], seen[-1], min(len(seen), _RATING_LEVELS)) if len(seen) else seen)
-        return encoder, encoder._join(vectors, reviews.rating)
+        return encoder, encoder.join(vectors, rating)
 
     def encode(self, reviews: Reviews) -> np.ndarray:
-        return self._join(self.text.encode(reviews), reviews.rating)
+        return self.join(self.text.encode(reviews), reviews.rating)
 
-    def _join(self, vectors: np.ndarray, rating: np.ndarray) -> np.ndarray:
-        shares = [np.interp(rating, self.levels, peak) * ~np.isnan(rating) for peak in np.eye(len(self.levels))]
-        return np.nan_to_num(np.column_stack([vectors, *shares]).astype(np.float32), copy=False)
+    def join(self, vectors: np.ndarray, rating: np.ndarray) -> np.ndarray:
+        steps = np.arange(len(self.levels))
+        place = np.interp(rating, self.levels, steps) if len(steps) else rating
+        shares = np.fmax(1 - np.abs(place[:, None] - steps), 0) * ~np.isnan(rating)[:, None]
+        return np.concatenate([vectors, shares], axis=1, dtype=np.float32)

@@ -11,7 +11,7 @@ import numpy as np
 
 from egcf.errors import DataError
 from egcf.reviews.reviews import Reviews
-from egcf.text.words import Lexicon
+from egcf.text.lexicon import Lexicon
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -54,7 +54,13 @@ class Tfidf(Encoder):
 
     @classmethod
     def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[Self, np.ndarray]:
-        lexicon, weights = Lexicon.fit(reviews.text)
+        return cls.of(*Lexicon.fit(reviews.text, reviews.user), reviews, width, seed)
+
+    @classmethod
+    def of(
+        cls, lexicon: Lexicon, weights: csr_array, reviews: Reviews, width: int, seed: int
+    ) -> tuple[Self, np.ndarray]:
+        """`fit`, from what `Lexicon.fit` gave."""
         basis = main_axes(weights[_sample(reviews.text.filled, seed)], width, seed)
         return cls(lexicon, basis), weights @ basis
 
@@ -72,13 +78,13 @@ class _Reduced(Encoder):
 
     @staticmethod
     @abstractmethod
-    def _wide(name: str, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
+    def _wide(name: str, reviews: Reviews, fitting: bool) -> tuple[np.ndarray, np.ndarray]:
         """A mask of the reviews that have a vector, and those vectors."""
 
     @classmethod
     def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[Self, np.ndarray]:
         name = str(Path(name).resolve()) if name not in ENCODERS and Path(name).is_dir() else name
-        filled, wide = cls._wide(name, reviews)
+        filled, wide = cls._wide(name, reviews, fitting=True)
         if not filled.any():
             raise DataError(
                 f"The encoder {name!r} has nothing to read: the reviews hold no "
@@ -90,11 +96,16 @@ class _Reduced(Encoder):
         return encoder, encoder._reduce(filled, wide)
 
     def encode(self, reviews: Reviews) -> np.ndarray:
-        return self._reduce(*self._wide(self.name, reviews))
+        return self._reduce(*self._wide(self.name, reviews, fitting=False))
 
     def _reduce(self, filled: np.ndarray, wide: np.ndarray) -> np.ndarray:
         vectors = np.zeros((len(filled), self.basis.shape[1]), np.float32)
         if filled.any():
+            if wide.shape[1] != len(self.mean):
+                raise DataError(
+                    f"These review vectors are {wide.shape[1]} wide, and the model's are {len(self.mean)}. "
+                    "Make them as you made those, or fit again."
+                )
             vectors[filled] = (wide - self.mean) @ self.basis
         return vectors
 
@@ -103,18 +114,19 @@ class Pretrained(_Reduced):
     """A sentence-transformers model, or the last hidden layer of the star-predicting `opinion` model."""
 
     @staticmethod
-    def _wide(name: str, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
+    def _wide(name: str, reviews: Reviews, fitting: bool) -> tuple[np.ndarray, np.ndarray]:
         from egcf.text.pretrained import embed
 
         filled = reviews.text.filled
-        return filled, embed(OPINION_MODEL if name == "opinion" else name, reviews.text.take(filled))
+        writers = reviews.users.ids.take(reviews.user[filled]) if fitting else None
+        return filled, embed(OPINION_MODEL if name == "opinion" else name, reviews.text.take(filled), writers)
 
 
 class Given(_Reduced):
     """The vectors that came with the reviews."""
 
     @staticmethod
-    def _wide(name: str, reviews: Reviews) -> tuple[np.ndarray, np.ndarray]:
+    def _wide(name: str, reviews: Reviews, fitting: bool) -> tuple[np.ndarray, np.ndarray]:
         vectors = np.zeros((len(reviews), 0)) if reviews.vectors is None else reviews.vectors
         filled = np.asarray(vectors.any(axis=1))
         return filled, vectors[filled]

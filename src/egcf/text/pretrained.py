@@ -1,6 +1,7 @@
 """Text through a pretrained model from the Hugging Face hub or a folder."""
 
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,18 @@ MAX_TOKENS = 256
 _BATCH = 32
 
 
-def embed(model: str, texts: Strings) -> np.ndarray:
-    """One vector for each of the (one or more) texts. The model is loaded only if the cache lacks some."""
+def embed(model: str, texts: Strings, writers: Strings | None = None) -> np.ndarray:
+    """One vector for each text. The model is loaded only if some are not in the cache.
+
+    The cache is used only if the texts' `writers` are named, so that it can forget them. A visitor leaves no trace.
+    """
+    if not len(texts):
+        return np.zeros((0, 0), np.float32)
+    if writers is None:
+        network = _kept_loaded(model, _identity(model))
+        return np.asarray(network.encode(list(texts), batch_size=_BATCH, show_progress_bar=False), np.float32)
     with closing(VectorCache(_identity(model))) as cache:
+        cache.credit(texts, writers)
         found = {text: cache.get(text) for text in set(texts)}
         # Batches of one length waste no work on padding; the longest go first, so time left only falls.
         missing = sorted((text for text, vector in found.items() if vector is None), key=len, reverse=True)
@@ -37,6 +47,11 @@ def _identity(model: str) -> str:
     """A folder can be overwritten with another model, so its files' sizes and dates are part of its name."""
     files = sorted(path for path in Path(model).rglob("*") if path.is_file())
     return repr((model, MAX_TOKENS, [(path.stat().st_size, path.stat().st_mtime_ns) for path in files]))
+
+
+@lru_cache(1)
+def _kept_loaded(model: str, identity: str) -> Any:
+    return _load(model)
 
 
 def _load(model: str) -> Any:

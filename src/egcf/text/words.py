@@ -1,18 +1,17 @@
-"""Text as weighted word counts, in any script."""
+"""Text as word counts, in any script."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 import numpy as np
 
-from egcf.reviews.strings import Strings, Vocabulary
+from egcf.reviews.strings import Strings
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -20,9 +19,10 @@ if TYPE_CHECKING:
 # Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces; Hangul glues particles to its words.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3"
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001faff"
-_MAX_WORDS = 50_000
 _BLOCK = 20_000
-_counted: WeakKeyDictionary[Strings, tuple[Strings, csr_array]] = WeakKeyDictionary()
+_ASCII_GAPS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
+# For each buffer of text: where its counted texts start (-1 for an empty one), their words and their counts.
+_counted: dict[int, tuple[np.ndarray, Strings, csr_array]] = {}
 
 
 @cache
@@ -36,18 +36,45 @@ def _word_pattern() -> re.Pattern[str]:
 def split_words(text: str) -> list[str]:
     """Runs of two or more letters or digits, emoji, and each two adjacent characters of unspaced scripts."""
     folded = unicodedata.normalize("NFKC", text).casefold()
-    return [pair or word for pair, word in _word_pattern().findall(folded)]
+    # Cutting at ASCII punctuation is many times quicker than the pattern, and leaves it little to do.
+    pieces = folded.encode().translate(_ASCII_GAPS).decode().split()
+    if folded.isascii():
+        return [piece for piece in pieces if len(piece) > 1]
+    words: list[str] = []
+    for piece in pieces:
+        if not piece.isascii():
+            words += [pair or word for pair, word in _word_pattern().findall(piece)]
+        elif len(piece) > 1:
+            words.append(piece)
+    return words
 
 
 def count_words(texts: Strings) -> tuple[Strings, csr_array]:
-    """The distinct words, and the texts × words matrix of their counts. Kept for as long as `texts` is."""
-    if texts not in _counted:
-        _counted[texts] = _count(texts)
-    return _counted[texts]
+    """Distinct words, which may include others' too, and the texts × words matrix of their counts.
+
+    Counts last as long as the texts' buffer, so that a fit splits each review once, whichever rows it selects.
+    """
+    from scipy.sparse import csr_array, vstack
+
+    key, wanted = id(texts.data), np.where(texts.filled, texts.starts, -1)
+    if key not in _counted:
+        _counted[key] = np.array([-1]), Strings.blank(0), csr_array((1, 0), dtype=np.float32)
+        finalize(texts.data, _counted.pop, key)
+    starts, words, counts = _counted[key]
+    if (missing := ~np.isin(wanted, starts)).any():
+        words, more = _count(texts.take(missing), words)
+        counts = csr_array((counts.data, counts.indices, counts.indptr), (len(starts), len(words)))
+        starts, counts = np.append(starts, wanted[missing]), vstack([counts, more], "csr")
+        _counted[key] = starts, words, counts
+    order = starts.argsort()
+    return words, counts[order[starts.searchsorted(wanted, sorter=order)]]
 
 
-def _count(texts: Strings) -> tuple[Strings, csr_array]:
-    """Arrow cuts the texts at spaces; the slower, exact `split_words` sees each distinct piece just once."""
+def _count(texts: Strings, known: Strings) -> tuple[Strings, csr_array]:
+    """Arrow cuts the texts at spaces; the slower, exact `split_words` sees each distinct piece just once.
+
+    The `known` words keep their columns.
+    """
     import pyarrow as pa
     import pyarrow.compute as pc
     from scipy.sparse import csr_array
@@ -58,58 +85,13 @@ def _count(texts: Strings) -> tuple[Strings, csr_array]:
 
     def tally(lengths: np.ndarray, found: pa.DictionaryArray) -> csr_array:
         columns, starts = np.array(found.indices), np.append(0, np.cumsum(lengths))
+        starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
         shape = len(lengths), len(found.dictionary)
         return csr_array((np.ones(len(columns), np.float32), columns, starts), shape=shape)
 
     lengths, blocks = zip(*map(cut, range(0, max(len(texts), 1), _BLOCK)), strict=True)
     pieces = pa.chunked_array(blocks).unify_dictionaries().combine_chunks()
     split = [split_words(piece) for piece in pieces.dictionary.to_pylist()]
-    words = pc.dictionary_encode(pa.array(chain.from_iterable(split), pa.large_string()))
+    words = pc.dictionary_encode(pa.array(chain(known, *split), pa.large_string()))[len(known) :]
     counts = tally(np.concatenate(lengths), pieces) @ tally(np.fromiter(map(len, split), np.int64), words)
     return Strings.from_arrow(words.dictionary), counts
-
-
-@dataclass(frozen=True, eq=False)
-class Lexicon:
-    """The words worth keeping, with their inverse document frequencies."""
-
-    words: Vocabulary
-    idf: np.ndarray
-
-    @classmethod
-    def fit(cls, texts: Strings) -> tuple[Lexicon, csr_array]:
-        """The lexicon of these texts, and `weigh(texts)`.
-
-        Keeps the commonest words found in at least three texts (two, in a small collection) and at most half.
-        """
-        words, counts = count_words(texts)
-        total = int(texts.filled.sum())
-        found_in = np.bincount(counts.indices, minlength=len(words))
-        useful = np.flatnonzero((found_in >= (3 if total >= 1000 else 2)) & (found_in <= max(total / 2, 2)))
-        kept = useful[np.argsort(-found_in[useful], kind="stable")[:_MAX_WORDS]]
-        vocabulary = Vocabulary.of(words.take(kept))
-        idf = np.empty(len(kept), np.float32)
-        idf[vocabulary.find(words.take(kept))] = 1 + np.log((1 + total) / (1 + found_in[kept]))
-        lexicon = cls(vocabulary, idf)
-        return lexicon, lexicon._weigh_counts(words, counts)
-
-    def weigh(self, texts: Strings) -> csr_array:
-        """TF-IDF with sublinear counts: texts × words, each row of length 1 or all zero."""
-        return self._weigh_counts(*count_words(texts))
-
-    def _weigh_counts(self, words: Strings, counts: csr_array) -> csr_array:
-        from scipy.sparse import csr_array
-
-        column = self.words.find(words)[counts.indices]
-        known = column >= 0
-        starts = np.append(0, np.cumsum(known))[counts.indptr]
-        weights = (1 + np.log(counts.data[known])) * self.idf[column[known]]
-        return unit_rows(csr_array((weights, column[known], starts), (counts.shape[0], len(self.words))))
-
-
-def unit_rows(matrix: csr_array) -> csr_array:
-    """Scales each row to length 1, in place; a zero row stays zero."""
-    squares = type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
-    lengths = np.sqrt(squares @ np.ones(matrix.shape[1], matrix.dtype))
-    matrix.data /= np.repeat(np.maximum(lengths, 1e-12), np.diff(matrix.indptr))
-    return matrix
