@@ -2,9 +2,9 @@
 
 import os
 import shutil
-import uuid
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from egcf.errors import SettingError
@@ -22,19 +22,36 @@ def check_writable(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft beside `path`, which replaces it by a rename only if the block ends without an error."""
+    """Yields a draft, which replaces `path` by a rename only if the block ends without an error.
+
+    The draft has a hidden folder to itself, because some writers put a temporary file of their own beside it.
+    """
+    from filelock import FileLock
+
     check_writable(path)
     path = path.resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex}.egcf-draft")
+    remove_dead_drafts(path.parent)
+    folder = Path(tempfile.mkdtemp(".egcf-draft", ".", path.parent))
+    draft = folder / "draft"
     try:
-        draft.touch()
-        if path.exists():
-            shutil.copymode(path, draft)
-        mode = draft.stat().st_mode
-        yield draft
-        with draft.open("rb+") as file:
-            os.fsync(file.fileno())
-        draft.chmod(mode)  # A writer may have put a file of its own in the draft's place.
-        draft.replace(path)
+        with FileLock(folder / "lock"):
+            draft.touch()
+            if path.exists():
+                shutil.copymode(path, draft)
+            mode = draft.stat().st_mode
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())
+            draft.chmod(mode)  # A writer may have put a file of its own in the draft's place.
+            draft.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_dead_drafts(folder: Path) -> None:
+    """Deletes what killed writers left in `folder`. A live writer holds its lock from before its draft exists."""
+    from filelock import FileLock
+
+    for draft in list(folder.glob(".*.egcf-draft/draft")):
+        with suppress(OSError), FileLock(draft.with_name("lock"), blocking=False):
+            shutil.rmtree(draft.parent)
