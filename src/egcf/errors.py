@@ -9,6 +9,10 @@ class DataError(EgcfError):
     """A file or table cannot be used as it is."""
 
 
+class DatabaseError(EgcfError):
+    """A database cannot be reached, or has refused a query or a write."""
+
+
 class SettingError(EgcfError):
     """An option or setting is unknown or out of range."""
 

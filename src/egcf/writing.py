@@ -27,11 +27,11 @@ def say(message: str) -> None:
     print("\n".join(map(_printable, message.split("\n"))), file=sys.stderr)
 
 
-def choose_format(name: FormatName | None, path: Path | None) -> str:
+def choose_format(name: FormatName | None, path: Path | None, otherwise: FormatName = "table") -> str:
     ending = path.suffix[1:].lower() if path else ""
     if name == "parquet" and path is None:
         raise SettingError("Parquet is not text: name a file for it with -o.")
-    return name or (ending if ending in get_args(FormatName) else "table")
+    return name or (ending if ending in get_args(FormatName) else otherwise)
 
 
 def write_rows(blocks: Iterable[Block], form: str, path: Path | None) -> None:
@@ -64,10 +64,14 @@ def write_rows(blocks: Iterable[Block], form: str, path: Path | None) -> None:
 def write_record(record: dict[str, Any], text: str, form: str, path: Path | None) -> None:
     """Writes one nested result: as `text` for people, as JSON, or as one row with dotted column names."""
     if form in ("csv", "parquet"):
-        write_rows([{name: [value] for name, value in _flattened(record)}], form, path)
+        write_rows([record_row(record)], form, path)
         return
     with _opened(path) as out:
         out.write(text if form == "table" else json.dumps(record, indent=2 if form == "json" else None) + "\n")
+
+
+def record_row(record: dict[str, Any]) -> Block:
+    return {name: [value] for name, value in _flattened(record)}
 
 
 def table(block: Block, header: bool = True) -> str:
@@ -82,19 +86,19 @@ def table(block: Block, header: bool = True) -> str:
     return "".join("  ".join(row).rstrip() + "\n" for row in zip(*columns, strict=True))
 
 
-def schema_of(block: Block) -> "pa.Schema":
+def schema_of(block: Any) -> "pa.Schema":
     """A column in which the block shows no value is taken to be text."""
     import pyarrow as pa
 
     unknown = {pa.null(): pa.string(), pa.list_(pa.null()): pa.list_(pa.string())}
-    return pa.schema(field.with_type(unknown.get(field.type, field.type)) for field in pa.table(dict(block)).schema)
+    return pa.schema(field.with_type(unknown.get(field.type, field.type)) for field in pa.table(block).schema)
 
 
 def _write_parquet(blocks: Iterable[Block], first: Block, path: Path) -> None:
     import pyarrow as pa
     from pyarrow.parquet import ParquetWriter
 
-    schema = schema_of(first)
+    schema = schema_of(dict(first))
     with replacing(path) as draft, ParquetWriter(draft, schema) as writer:
         for block in blocks:
             writer.write_table(pa.table(dict(block), schema))

@@ -1,5 +1,10 @@
+import bz2
+import csv
 import gzip
+import io
 import json
+import unicodedata
+import zipfile
 from datetime import UTC, datetime
 
 import numpy as np
@@ -9,11 +14,11 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from egcf.errors import DataError
-from egcf.reviews import tables
+from egcf.reviews.cells import BATCH_ROWS
 from egcf.reviews.reading import read_items, read_reviews
 from egcf.reviews.sample import synthetic_shop
 from egcf.reviews.strings import Vocabulary
@@ -24,28 +29,15 @@ RECORDS = [dict(zip(["user_id", "item_id", "rating", "time", "text"], row, stric
 JSONL = "\n".join(map(json.dumps, RECORDS))
 
 
-def rows(reviews):
-    return [
-        (reviews.users.ids[user], reviews.items.ids[item], *(None if np.isnan(x) else x for x in xs), text)
-        for user, item, text, *xs in zip(
-            reviews.user, reviews.item, reviews.text, reviews.rating, reviews.time, strict=True
-        )
-    ]
-
-
 def table(names, *records):
     return pa.table(list(map(list, zip(*records, strict=True))), names.split(","))
 
 
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="reviews"):
-        path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return write
+def zipped(**members):
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return content.getvalue()
 
 
 SAME = {
@@ -60,11 +52,28 @@ SAME = {
     "semicolons": 'User ID;Item-Id;RATING;Time;Text\n007;a;4,5;10;"Crème, ""très"" bon\n€5"\n7;b;n/a;20;',
     "json lines": JSONL,
     "json array": json.dumps(RECORDS, indent=2),
+    "json wrapper": json.dumps({"page": 1, "links": [{"next": 2}], "data": {"reviews": RECORDS}}),
+    "json pages": "\n".join(json.dumps({"reviews": [record]}) for record in RECORDS),
+    "json records on many lines": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
+    "json by column": pd.DataFrame(RECORDS).to_json(),
+    "json in utf-16": JSONL.encode("utf-16"),
+    "bzip2": bz2.compress(CSV.encode()),
+    "zstandard": pa.compress(CSV.encode(), "zstd", asbytes=True),
+    "zip": zipped(export=CSV),
+    "old mac": CSV.replace("\n", "\r"),
+    "accents apart": unicodedata.normalize("NFD", CSV),
+    "one byte that is not utf-8": CSV.encode().replace("è".encode(), b"\xe8", 1),
+    "spaces after commas": CSV.replace(",a,4.5,10,", ", a, 4.5, 10, "),
+    "a separator ends the header": CSV.replace("text\n", "text,\n"),
+    "a separator ends a row": CSV.replace("20,\n", "20,,\n"),
+    "two header rows": "Customer,Product,Review,,\n" + CSV,
+    "sep line": "sep=,\n" + CSV,
+    "guarded zeros": CSV.replace("007", '="007"'),
 }
 
 
 @pytest.mark.parametrize("form", SAME)
-def test_a_file_reads_the_same_however_it_was_saved(file, form):
+def test_a_file_reads_the_same_however_it_was_saved(file, form, rows):
     reviews = read_reviews(file(SAME[form]))
     assert rows(reviews) == ROWS
     assert (reviews.sources[0].rows, reviews.sources[0].set_aside) == (2, {})
@@ -79,21 +88,21 @@ def test_a_file_reads_the_same_however_it_was_saved(file, form):
     ],
     ids=["arrow", "polars", "pandas"],
 )
-def test_tables(frame):
+def test_tables(frame, rows):
     assert rows(read_reviews(frame)) == ROWS
 
 
-def test_string_views():
+def test_string_views(rows):
     given = pa.table({"user": pa.array(["a", ""], pa.string_view()), "item": [1, 2]})
     assert rows(read_reviews(given)) == [("a", "1", None, None, "")]
 
 
-def test_parquet_plain_and_gzipped(file):
+def test_parquet_plain_and_gzipped(file, rows):
     pq.write_table(pa.Table.from_pylist(RECORDS), path := file(b""))
     assert rows(read_reviews(path)) == rows(read_reviews(file(gzip.compress(path.read_bytes())))) == ROWS
 
 
-def test_a_path_means_that_very_file(file):
+def test_a_path_means_that_very_file(file, rows):
     file("user,item\nother,file\n", "user_id=9/a1.csv")
     assert rows(read_reviews(file(CSV, "user_id=9/a[1]*.csv"))) == ROWS
 
@@ -103,13 +112,15 @@ def test_quotes_in_a_plain_tsv_are_text(file):
     assert list(reviews.text) == ['"Great" buy', '"open']
 
 
-@pytest.mark.parametrize("text", ["€5", "№ ¯\\_(ツ)_/¯", "😀😀😀", "word " * 250_000 + "end"], ids=len)
+@pytest.mark.parametrize(
+    "text", ["€5", "№ ¯\\_(ツ)_/¯", "😀😀😀", "<b>a</b> &amp;<br/>", "word " * 250_000 + "end"], ids=len
+)
 def test_untidy_and_long_text_is_kept(file, text):
     assert read_reviews(file(f"user,item,text\na,b,{text}\n")).text[0] == text
     assert read_reviews(file(json.dumps({"user": "a", "item": "b", "text": text}))).text[0] == text
 
 
-def test_ids_stay_as_spelled(file):
+def test_ids_stay_as_spelled(file, rows):
     users = ["1024.0", '"2.0"', '"007"', "7", '"NA"', '"null"', "98765432109876543210"]
     reviews = read_reviews(file("".join(f'{{"user": {user}, "item": 1}}\n' for user in users)))
     assert list(reviews.users) == ["7", "NA", "007", "2.0", "1024", "null", "98765432109876543210"]
@@ -130,7 +141,7 @@ CELLS = st.sampled_from(["a", "é", "10", "9"]), st.sampled_from("xy"), st.sampl
 
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(st.lists(st.tuples(*CELLS, st.sampled_from([None, 1, 2]), st.sampled_from(["", "p", "q"])), min_size=1))
-def test_a_repeated_pair_keeps_its_latest_values_in_any_order(records):
+def test_a_repeated_pair_keeps_its_latest_values_in_any_order(rows, records):
     expected = {}
     for user, item, *new in sorted(records, key=lambda r: (r[3] or 0, r[4] != "", r[2] or 0, r[4])):
         old = expected.get((user, item), new)
@@ -142,7 +153,7 @@ def test_a_repeated_pair_keeps_its_latest_values_in_any_order(records):
         assert list(reviews.users) == list(Vocabulary.of(record[0] for record in records))
 
 
-def test_a_review_app_export(file):
+def test_a_review_app_export(file, rows):
     header = "title,body,rating,review_date,source,reviewer_name,reviewer_email,product_id,product_handle"
     reviews = read_reviews(file(f"{header}\nNice,Fits,5,1970-01-02 00:00:01 UTC,web,Ann,a@example.com,12,hat"))
     assert rows(reviews) == [("a@example.com", "12", 5, 86_401, "Nice\nFits")]
@@ -154,7 +165,7 @@ def test_a_product_title_is_not_review_text():
         assert set(read_reviews(table(f"user,item,{name},text", *records)).text) == {"fine"}
 
 
-def test_options_name_columns_and_stay_text(file):
+def test_options_name_columns_and_stay_text(file, rows):
     odd = 'it\'s "x"/~); --'
     path = file(json.dumps({odd: "a", "What": "x", "pros": "light", "cons": "dear", "date": "soon"}))
     reviews = read_reviews(path, user_col=odd, item_col="what", text_col=["pros", "cons"], time_col="")
@@ -174,21 +185,27 @@ def test_vectors_follow_their_rows(file):
 
 BAD = {
     "is empty": " \n",
-    "header but no rows": "user,item\n",
+    "only a header": "user,item\n",
     "holds no rows": "[]",
     "no user column.*'who', 'item'.*--user-col": "who,item\na,b\n",
     "'user_id' and 'customer_id'.*--user-col": "user_id,customer_id,item\na,b,c\n",
     "no row has both": "user,item\nAnonymous,x\n",
-    "row 3 has": "user,item\na,x\nb,y,z\nc,y,z\n",
-    "row 2 has an unclosed quote": 'user,item,text\na,x,"cut\nb,y,z\n',
-    "Malformed JSON": JSONL[:-5],
-    "array is cut short": '[{"user": "a", "item": "x"},',
+    "line 3 has more or fewer": "user,item\na,x\nb,y,z\nc,y,z\n",
+    "line 2 has an unclosed": 'user,item,text\na,x,"cut\nb,y,z\n',
+    "file is cut short": JSONL[:-5],
+    "cut short at line 1, column 29": '[{"user": "a", "item": "x"},',
     "damaged, cut short": gzip.compress(CSV.encode())[:-9],
     "damaged.*Parquet": b"PAR1 and no more",
     "Save it as UTF-8": "user,item,text\na,x,Очень хороший товар рекомендую всем".encode("cp1251"),
-    "workbook": b"PK\x03\x04",
+    "damaged.*zip": b"PK\x03\x04",
+    "holds 2 files": zipped(a=CSV, b=CSV),
+    "not a workbook": zipped(mimetype="a letter"),
+    "is a database": b"SQLite format 3\x00",
+    "'old' and 'new' could each": json.dumps({"old": RECORDS, "new": RECORDS}),
+    "no user column.*'Kunde'": "Kunde,Artikel,Sterne\n1,2,5\n",
+    "'item'.*lists": '{"user": "a", "item": ["x", "y"]}',
     "'item'.*lost digits": "user,item\na,1.23457E+11\n",
-    "nested records": '{"user": {"id": 1}, "item": "x"}',
+    "nested records": '{"user": {"code": 1}, "item": "x"}',
     "differ in length": 'user,item,vector\na,x,"[1,2]"\nb,x,[1]\n',
     "not hold vectors": "user,item,vector\na,x,none yet\n",
     "over 2,000 columns": "user,item" + ",x" * 2000,
@@ -202,24 +219,76 @@ def test_bad_input_is_refused_by_cause(file, message):
 
 
 def test_what_is_not_a_file_or_table_is_refused(tmp_path):
-    for source, message in (tmp_path, "folder"), (tmp_path / "gone", "no such file"), (5, "not a table"):
+    for source, message in (
+        (tmp_path, "folder has no data file"),
+        ([], "list of files is empty"),
+        (tmp_path / "gone", "no such file"),
+        (5, "not a table"),
+    ):
         with pytest.raises(DataError, match=message):
             read_reviews(source)
 
 
-def test_limits(file):
-    long = "word " * (tables.MAX_ROW_BYTES // 2)
-    for content in (
-        f"user,item,text\na,x,{long}\nb,x,y\n",
-        json.dumps({"user": "a", "item": "x", "text": long}),
-    ):
-        with pytest.raises(DataError, match="limit of 16 MiB"):
-            read_reviews(file(content))
-    with pytest.raises(DataError, match="unpacks to over 200 times"):
-        read_reviews(file(gzip.compress(bytes(1 << 20)) * 100))
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("007,a,4.5,1700000000\n7,b,,1700000001\n", [("7", "b", None, 1700000001, ""), ("007", "a", 4.5, 17e8, "")]),
+        ("My export\n\nann\tx\t5\t1970-01-02\tFine\n", [("ann", "x", 5, 86_400, "Fine")]),
+        ("0,1,2,3\nann,x,5,1700000000\n", [("ann", "x", 5, 17e8, "")]),
+        ("ann;x;4,5\n", [("ann", "x", 4.5, None, "")]),
+        ("ann,x,1700000000\n", [("ann", "x", None, 17e8, "")]),
+        ("u1,i2\n", [("u1", "i2", None, None, "")]),
+    ],
+)
+def test_a_file_without_a_header_is_user_item_rating_time(file, rows, content, expected):
+    reviews = read_reviews(path := file(content))
+    assert rows(reviews) == expected
+    assert "no header" in reviews.sources[0].notes[0]
+    assert list(read_reviews(path, user_col="item", item_col="user").items) == list(reviews.users)
 
 
-def test_orders_join_as_edges_without_text():
+@settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(st.text("aé😀 ,;|\t\"'\\\n<>=", max_size=12), min_size=1, max_size=6),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
+def test_any_text_survives_any_dialect(file, texts, separator, quoting, encoding):
+    records = [("user", "item", "text"), *((n, "x", text) for n, text in enumerate(texts))]
+    csv.writer(content := io.StringIO(), delimiter=separator, quoting=quoting).writerows(records)
+    as_json = json.dumps([dict(zip(records[0], record, strict=True)) for record in records[1:]])
+    for text in content.getvalue(), as_json:
+        assert list(read_reviews(file(text.encode(encoding))).text) == [text.strip() for text in texts]
+
+
+def test_keys_inside_a_json_record_serve_when_they_make_a_known_name(file, rows):
+    record = {"id": 1, "body": "Cut \ud83d", "product_external_id": 12, "reviewer": {"email": "a@example.com"}}
+    assert rows(read_reviews(file(json.dumps({"reviews": [record]})))) == [("a@example.com", "12", None, None, "Cut ?")]
+
+
+def test_parent_asin_and_ids_are_preferred():
+    found = read_reviews(table("asin,parent_asin,user_name,user_id", ("child", "parent", "Ann", "1")))
+    assert (list(found.users), list(found.items)) == (["1"], ["parent"])
+
+
+def test_a_number_is_one_id_in_every_kind_of_file(file, workbook):
+    pq.write_table(table("user,item", ("a", 1024.0)), parquet := file(b"", "a.parquet"))
+    texts = "user,item\nb,1024\n", "user,item\nc,1024.0\nd,\n", 'user,item\ne,"1,024"\n', '{"user": "f", "item": 1024}'
+    sources = [parquet, workbook(Sheet=[("user", "item"), ("g", 1024)])]
+    reviews = read_reviews(sources + [file(text, str(n)) for n, text in enumerate(texts)])
+    assert (list(reviews.items), len(reviews)) == (["1024"], 6)
+
+
+def test_batches_of_any_size_give_the_same_reviews(shop, shop_tables, file, rows):
+    twice = pa.concat_tables([shop_tables[0]] * 2)
+    assert len(twice) > 2 * BATCH_ROWS
+    pyarrow.csv.write_csv(twice, path := file(b""))
+    for source in path, file("\n".join(json.dumps(row, default=str) for row in twice.to_pylist()), "json"):
+        assert rows(read_reviews(source)) == rows(shop)
+
+
+def test_orders_join_as_edges_without_text(rows):
     reviews = table("user,item,rating,time,text", ("b", "x", 2, 10, "meh"))
     orders = table("Customer,SKU,score,order date,comment", ("b", "x", 5, 30, "gift"), ("a", "x", None, 5, "-"))
     clicks = read_reviews(table("who,item,text", ("b", "w", "seen")), user_col="who")
@@ -250,11 +319,13 @@ def test_items(file):
     assert list(items.text) == ["Hat\nWarm", "Cap"]
     assert {name: list(cells) for name, cells in items.fields.items()} == {"Brand": ["Acme", "Zed"]}
     assert read_items(items) is items
+    listed = read_items(file('{"parent_asin": "a", "description": ["Warm.", "Red."], "categories": []}'))
+    assert (listed.text[0], listed.fields["categories"][0]) == ("Warm., Red.", "")
     items = read_items(table("code,tags,price", (7, ["a", "b"], 2.5)), item_col="code")
     assert (items.ids.ids[0], items.text[0], items.fields["tags"][0]) == ("7", "", "a, b")
 
 
-def test_the_synthetic_shop(tmp_path):
+def test_the_synthetic_shop(tmp_path, rows):
     reviews, items = synthetic_shop()
     assert reviews == synthetic_shop(0)[0] != synthetic_shop(1)[0]
     pyarrow.csv.write_csv(reviews, tmp_path / "reviews.csv")

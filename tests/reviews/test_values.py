@@ -28,7 +28,7 @@ def far_from_utc():
 @pytest.mark.parametrize(
     "cell",
     [
-        *(1741990320, 1741990320_000, "1741990320000000", "1741990320.0", 20250314221200, 45730.925),
+        *(1741990320, 1741990320_000, "1741990320000000", "1741990320.0", "1,741,990,320", 20250314221200, 45730.925),
         *("2025-03-14T22:12:00Z", "2025-03-14 22:12:00 UTC", "2025-03-15T03:42:00.000+05:30"),
         *("2025-03-14 17:12:00 -0500", "14.03.2025 22:12", "3/14/25 10:12\u202fPM", "2025-03-14 18:12 EDT"),
         *("Fri, 14 Mar 2025 22:12:00 GMT", "March 14th, 2025 at 10:12 p.m."),
@@ -65,9 +65,7 @@ def test_other_rows_settle_day_and_month():
         (["01/02/2024", "03/04/2024"], "'01/02/2024' is ambiguous"),
         (["24-03-14"], "ambiguous"),
         (["13/01/2024", "01/13/2024"], "unlike other rows"),
-        (["2024-01-01", "2024-02-30"], "'2024-02-30' is not a date"),
-        (["2024-01-01 10:00 mars"], "not a date"),
-        (["yesterday"], "not a date"),
+        (["01/02/2024", "soon", "03/04/2024"], "'01/02/2024' is ambiguous"),
     ],
 )
 def test_doubtful_times_are_refused(cells, message):
@@ -75,12 +73,22 @@ def test_doubtful_times_are_refused(cells, message):
         times(pa.array(cells))
 
 
+@pytest.mark.parametrize("cell", ["1970-02-30", "1970-01-01 10:00 mars", "yesterday", "5", "1e30"])
+def test_what_is_not_a_time_is_missing_and_leaves_the_day_order_alone(cell):
+    found = times(pa.array(["01/02/1970", cell, "01/13/1970"]))
+    np.testing.assert_array_equal(found, [86_400, np.nan, 12 * 86_400])
+
+
+def test_mixed_spellings_order_to_the_second():
+    cells = ["2025-03-14", "1741990319000", "2025-03-15T03:42:00+05:30", "1741990321", "2025-03-14 22:12:02 UTC"]
+    assert (times(pa.array(cells)) - MOMENT.timestamp()).tolist() == [-79_920, -1, 0, 1, 2]
+
+
 def test_ratings_keep_their_scale():
     cells = ["4,5", "4.0 out of 5 stars", "8/10", "3 Stars", "★★☆☆☆", "TRUE", "no", "-1", "", "N/A", None]
     np.testing.assert_array_equal(ratings(pa.array(cells)), [4.5, 4, 8, 3, 2, 1, 0, -1, *[np.nan] * 3])
     assert ratings(pa.array([True, False])).tolist() == [1, 0]
-    with pytest.raises(DataError, match=r"'superb' is not a rating.*--rating-col"):
-        ratings(pa.array(["superb"]))
+    np.testing.assert_array_equal(ratings(pa.array(["0", "1", "10", "3½", "４", "superb"])), [0, 1, 10, 3.5, 4, np.nan])
 
 
 def test_numeric_ids_give_their_digits_or_are_refused():

@@ -9,14 +9,31 @@ from typer import Option
 from egcf.cli import options as o
 from egcf.cli import summaries
 from egcf.errors import SettingError
-from egcf.writing import say
+from egcf.writing import choose_format, say, write_rows
 
 
-def inspect(data: o.Data, *, interactions: o.Interactions = None, out: o.Writing, read: o.Reading) -> None:
+def inspect(
+    data: o.Data,
+    *,
+    items: o.Items = None,
+    interactions: o.Interactions = None,
+    set_aside: Annotated[
+        Path | None, Option(help="Write the file, line and reason of all that was set aside.", metavar="FILE")
+    ] = None,
+    out: o.Writing,
+    read: o.Reading,
+) -> None:
     """Show how a file is read: columns, counts, time range and rows set aside."""
-    out.check(data, interactions)
+    from egcf.reviews.catalogue import items_and_sources
+
+    out.check(data, items, interactions)
+    o.check_output(set_aside, data, items, interactions)
     reviews = read.reviews(data, interactions)
-    out.record(summaries.inspection(reviews), summaries.describe_data(reviews))
+    catalogue = items_and_sources(read.source(items), read.item_col)[1] if items else []
+    if set_aside:
+        form = choose_format(None, set_aside, otherwise="csv")
+        write_rows([summaries.set_aside([*reviews.sources, *catalogue])], form, set_aside)
+    out.record(summaries.inspection(reviews, catalogue), summaries.describe_data(reviews, catalogue))
 
 
 def fit(
@@ -25,20 +42,25 @@ def fit(
     *,
     items: o.Items = None,
     interactions: o.Interactions = None,
+    no_text: Annotated[bool, Option("--no-text", help="Learn from the reviews, but store none of their text.")] = False,
     threads: o.Threads = None,
-    model: o.ModelName = "egcf",
+    model: o.ModelName = None,
     configure: o.Configuring,
     read: o.Reading,
 ) -> None:
     """Choose settings on held-out rows, then learn from all rows and save the model."""
+    from egcf.shop.model_file import save, without_erased
+
     start = time.perf_counter()
     o.check_output(output, data, items, configure.config, interactions)
     _check_is_model_or_new(output)
     chosen = configure.build(model)
     reviews = read.reviews(data, interactions)
     say(summaries.describe_data(reviews))
-    fitted = chosen.fit(reviews, read.items(items))
-    fitted.save(output)
+    reviews, checkpoint = without_erased(reviews, output), Path(f"{output}.checkpoint")
+    fitted = chosen.fit(reviews, read.items(items), checkpoint=checkpoint)
+    save(fitted.without_text() if no_text else fitted, output)
+    checkpoint.unlink(missing_ok=True)
     print(summaries.describe_fit(fitted), end="")
     print(f"Learned from all {len(reviews):,} rows in {time.perf_counter() - start:.1f} s, and saved {output}")
 

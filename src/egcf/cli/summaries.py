@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from egcf.writing import table
+from egcf.writing import Block, table
 
 if TYPE_CHECKING:
     from egcf.recommender.recommender import Recommender
     from egcf.reviews.reviews import Reviews, Source
 
 
-def inspection(reviews: Reviews) -> dict[str, Any]:
-    from collections import Counter
-    from dataclasses import asdict
+_FILES_SHOWN = 6
 
+
+def inspection(reviews: Reviews, catalogue: Sequence[Source] = ()) -> dict[str, Any]:
+    """`catalogue` is how the item file was read."""
     import numpy as np
 
     times, ratings = (values[~np.isnan(values)] for values in (reviews.time, reviews.rating))
@@ -31,18 +34,41 @@ def inspection(reviews: Reviews) -> dict[str, Any]:
         "columns": reviews.sources[0].columns,
         "time_range": [_iso(times.min()), _iso(times.max())] if len(times) else None,
         "rating_range": [float(ratings.min()), float(ratings.max())] if len(ratings) else None,
-        "set_aside": dict(sum((Counter(source.set_aside) for source in reviews.sources), Counter())),
-        "sources": [asdict(source) for source in reviews.sources],
+        "set_aside": _total([source.set_aside for source in reviews.sources]),
+        "unreadable": _total([source.unreadable for source in reviews.sources]),
+        "sources": [
+            {name: value for name, value in vars(source).items() if name != "lines"}
+            for source in (*reviews.sources, *catalogue)
+        ],
     }
+
+
+def _total(counts: list[dict[str, int]]) -> dict[str, int]:
+    return dict(sum(map(Counter, counts), Counter()))
+
+
+def set_aside(sources: Sequence[Source]) -> Block:
+    import numpy as np
+
+    rows = [
+        (source.name, line, reason)
+        for source in sources
+        for line, reason in sorted((line, reason) for reason, lines in source.lines.items() for line in lines.tolist())
+    ]
+    file, line, reason = ([row[n] for row in rows] for n in range(3))
+    return {"file": file, "line": np.array(line, np.int64), "reason": reason}
 
 
 def _iso(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def describe_data(reviews: Reviews) -> str:
-    found = inspection(reviews)
-    lines = [line for source in reviews.sources for line in _source_lines(source)]
+def describe_data(reviews: Reviews, catalogue: Sequence[Source] = ()) -> str:
+    found, shown, others = inspection(reviews), reviews.sources[:_FILES_SHOWN], reviews.sources[_FILES_SHOWN:]
+    lines = [line for source in (*shown, *catalogue) for line in _source_lines(source)]
+    if others:
+        lines.append(("more files", f"{len(others):,} ({sum(source.rows for source in others):,} rows)"))
+        lines += _loss_lines(others)
     lines += [
         ("interactions", f"{found['interactions']:,}"),
         ("users", f"{found['users']:,} ({found['returning_users']:,} with two rows or more)"),
@@ -64,9 +90,15 @@ def _source_lines(source: Source) -> list[tuple[str, str]]:
     return [
         ("file", f"{source.name} ({source.rows:,} rows)"),
         ("  columns", ", ".join(roles)),
-        *(("  set aside", f"{count:,}: {reason}") for reason, count in source.set_aside.items() if count),
+        *_loss_lines([source]),
         *(("  note", note) for note in source.notes),
     ]
+
+
+def _loss_lines(sources: Sequence[Source]) -> list[tuple[str, str]]:
+    aside, unreadable = _total([each.set_aside for each in sources]), _total([each.unreadable for each in sources])
+    lines = [("  set aside", f"{count:,}: {reason}") for reason, count in aside.items()]
+    return lines + [("  unreadable", f"{count:,}: {role} (row kept)") for role, count in unreadable.items()]
 
 
 def describe_fit(fitted: Recommender) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from egcf.errors import DataError
 
@@ -26,7 +27,7 @@ NAMES = {
     ],
     "item": [
         "parentasin",
-        "itemid productid",
+        "itemid productid productexternalid",
         "asin",
         _each(_THINGS, "id") + " iid gmapid " + _each("item product", "uuid key number no code"),
         "sku productsku itemsku lineitemsku stockcode isbn",
@@ -67,7 +68,9 @@ NAMES = {
 }
 # In an item file a bare "id" is the item's, and is a better key than anything but a column that says so.
 NAMES["item id"] = [*NAMES["item"][:4], "id", *NAMES["item"][4:]]
-_KNOWN = {name for tiers in NAMES.values() for tier in tiers for name in tier.split()}
+NAMES["user id"] = [NAMES["user"][0], NAMES["user"][1], "id", *NAMES["user"][2:]]
+_OF_ROLE = {role: set(" ".join(tiers).split()) for role, tiers in NAMES.items()}
+_KNOWN = set().union(*_OF_ROLE.values())
 
 
 def plain(name: str) -> str:
@@ -75,8 +78,33 @@ def plain(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$|[\W_]", "", name.casefold())
 
 
-def is_column(name: str, given: Sequence[str | None]) -> bool:
-    return plain(name) in _KNOWN or (name != "" and plain(name) in [plain(each) for each in given if each])
+@dataclass(frozen=True)
+class Wanted:
+    """What a reader looks for, by which it finds a header, a sheet or a list of records, and spares other columns.
+
+    `keys` are the roles that a table must have, `given` the columns that options name for roles, and `more` any
+    further names. `bare` allows a list of only the last key, with or without a header, and names its column.
+    """
+
+    keys: tuple[str, ...]
+    given: Mapping[str, str | None] = field(default_factory=dict)
+    more: Sequence[str] = ()
+    everything: bool = False
+    bare: str = ""
+
+    def knows(self, name: str) -> bool:
+        asked = [plain(each) for each in (*self.given.values(), *self.more) if each]
+        return name != "" and (plain(name) in _KNOWN or plain(name) in asked)
+
+    def keeps(self, name: str) -> bool:
+        return self.everything or bool(self.bare) or self.knows(name)
+
+    def fits(self, names: Sequence[str]) -> bool:
+        found = set(map(plain, names)) - {""}
+        if self.everything and found & set(" ".join(NAMES["user"][:3]).split()):  # Reviews, and not the items.
+            return False
+        keys = self.keys[-1:] if self.bare else self.keys
+        return all(found & {plain(self.given.get(role) or ""), *_OF_ROLE[role]} for role in keys)
 
 
 class Columns:
@@ -110,7 +138,7 @@ class Columns:
 
     def _claim(self, found: list[str], role: str) -> str:
         if len(found) > 1:
-            word = {"headline": "text", "item id": "item"}.get(role, role)
+            word = {"headline": "text"}.get(role, role.removesuffix(" id"))
             by_option = len(set(found)) > 1 and role not in ("item title", "description")
             way_out = f"Choose one with --{word}-col." if by_option else "Rename or remove all but one."
             raise DataError(f"{' and '.join(map(repr, found))} could each be the {word} column. {way_out}")

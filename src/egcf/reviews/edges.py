@@ -32,6 +32,11 @@ def merged(rows: Reviews, preferred: np.ndarray | None = None) -> Reviews:
 
     `preferred` rows count as later than all others, except for the time. Ties go by the values themselves.
     """
+    return merged_and_repeats(rows, preferred)[0]
+
+
+def merged_and_repeats(rows: Reviews, preferred: np.ndarray | None = None) -> tuple[Reviews, np.ndarray]:
+    """Also marks the rows that have a later one of their pair."""
     pair = rows.user.astype(np.int64) * len(rows.items) + rows.item
     order = np.argsort(pair)
     first = np.diff(pair[order], prepend=-1) != 0
@@ -47,14 +52,16 @@ def merged(rows: Reviews, preferred: np.ndarray | None = None) -> Reviews:
     }
     if rows.vectors is not None:
         keys["vector"] = pa.array([vector.tobytes() for vector in rows.vectors[tied]], pa.large_binary())
-    order[repeated] = tied[_ascending(pa.table(keys))]
+    order[repeated] = tied[_ascending(pa.table(keys | {"place": tied}))]
     starts = np.flatnonzero(first)
 
     def latest(filled: np.ndarray) -> np.ndarray:
         places = np.where(filled[order] | first, np.arange(len(order)), 0)
         return order[np.maximum.reduceat(places, starts)]
 
-    return replace(
+    earlier = np.zeros(len(rows), bool)
+    earlier[order[:-1][~first[1:]]] = True
+    edges = replace(
         rows,
         user=rows.user[order[starts]],
         item=rows.item[order[starts]],
@@ -63,6 +70,7 @@ def merged(rows: Reviews, preferred: np.ndarray | None = None) -> Reviews:
         text=rows.text.take(latest(rows.text.filled)),
         vectors=None if rows.vectors is None else rows.vectors[latest(np.count_nonzero(rows.vectors, axis=1) > 0)],
     )
+    return edges, earlier
 
 
 def with_orders(reviews: Reviews, files: list[Reviews]) -> Reviews:
@@ -70,8 +78,8 @@ def with_orders(reviews: Reviews, files: list[Reviews]) -> Reviews:
     edges = reviews
     for orders in files:
         source, *others = orders.sources or (Source("the interactions", len(orders), {}),)
-        users = _overlap(reviews.users, orders.users, "user", source.name)
-        items = _overlap(reviews.items, orders.items, "item", source.name)
+        users = overlap(reviews.users, orders.users, "user", source.name)
+        items = overlap(reviews.items, orders.items, "item", source.name)
         both = merged(_stacked(edges, orders), np.arange(len(edges) + len(orders)) < len(edges))
         known = Counter({"pair already in an earlier file": len(edges) + len(orders) - len(both)})
         source = replace(
@@ -98,7 +106,8 @@ def _stacked(edges: Reviews, orders: Reviews) -> Reviews:
     )
 
 
-def _overlap(reviewed: Vocabulary, ordered: Vocabulary, role: str, name: str) -> str:
+def overlap(reviewed: Vocabulary, ordered: Vocabulary, role: str, name: str) -> str:
+    """Says how many ids a further file shares with the reviews, and refuses one that has ids of another kind."""
     ours, theirs = reviewed.ids.to_arrow(), ordered.ids.to_arrow()
     shared, fewer = pc.is_in(theirs, ours).true_count, min(len(ours), len(theirs))
     # Buyers may well be other people than the reviewers, but a shop has one catalogue.

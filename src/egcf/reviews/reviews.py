@@ -16,13 +16,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Source:
-    """How one file or table was understood."""
+    """How one file or table was understood.
+
+    `set_aside` counts the rows left out, by reason, and `unreadable` the ratings and times left out of rows that
+    were kept. `lines` says where both are: lines of a text file, rows of a sheet, or else places among the records.
+    """
 
     name: str
     rows: int
     columns: dict[str, str | list[str] | None]
     set_aside: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    unreadable: dict[str, int] = field(default_factory=dict)
+    lines: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -5,13 +5,15 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 import numpy as np
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_MANY = 1 << 14  # From here on, importing Arrow costs less than a loop over the strings.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,17 +60,23 @@ class Strings:
         )
 
     def to_arrow(self) -> pa.Array:
-        import pyarrow as pa
-
         packed = self.packed()
-        offsets = np.append(packed.starts, len(packed.data))
-        return pa.LargeStringArray.from_buffers(len(self), pa.py_buffer(offsets), pa.py_buffer(packed.data))
+        return _column(np.append(packed.starts, len(packed.data)), packed.data)
 
     def packed(self) -> Strings:
         """The same strings back to back, with no bytes left over from rows that were not selected."""
         if np.array_equal(np.append(self.starts, len(self.data)), np.append(0, self.ends)):
             return self
-        return self._of_bytes(list(self._slices()))
+        if len(self) < _MANY:
+            return self._of_bytes(list(self._slices()))
+        # Cut at every start and end, the bytes are an Arrow column, in which each string is one piece.
+        bounds = np.sort(np.concatenate([[0], self.starts, self.ends]))
+        bounds = np.append(bounds[np.append(True, bounds[1:] > bounds[:-1])], bounds[-1])
+        piece = _places(bounds, self.starts)
+        piece[~self.filled] = len(bounds) - 2
+        if not np.array_equal((bounds[piece + 1] - bounds[piece]), self.ends - self.starts):  # Strings that overlap.
+            return self._of_bytes(list(self._slices()))
+        return Strings.from_arrow(_column(bounds, self.data).take(piece))
 
     def take(self, rows: np.ndarray | slice) -> Strings:
         return Strings(self.data, self.starts[rows], self.ends[rows])
@@ -91,6 +99,19 @@ class Strings:
         return (str(piece, "utf-8") for piece in self._slices())
 
 
+def _column(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
+    import pyarrow as pa
+
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def _places(ascending: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`searchsorted`, which is several times faster when it is asked in order."""
+    order, places = np.argsort(values), np.empty(len(values), np.int64)
+    places[order] = np.searchsorted(ascending, values[order])
+    return places
+
+
 def _shortlex(name: str) -> tuple[int, str]:
     return len(name), name
 
@@ -107,18 +128,24 @@ class Vocabulary:
 
     def find(self, ids: Strings | Sequence[str]) -> np.ndarray:
         """The index of each id, or -1 for one that is not here."""
-        # A few look-ups in a large mapped model should not pay for reading every id.
-        if len(ids) * 100 < len(self):
-            return np.array([self._search(name) for name in ids], np.int32)
-        return np.array([self._index.get(name, -1) for name in ids], np.int32)
+        if ids is self.ids:
+            return np.arange(len(self), dtype=np.int32)
+        if isinstance(ids, Strings) and len(ids) >= max(_MANY, len(self) / 100):
+            import pyarrow.compute as pc
 
-    def _search(self, name: str) -> int:
+            return np.array(pc.index_in(ids.to_arrow(), self.ids.to_arrow()).fill_null(-1), np.int32)
+        # A few look-ups in a large mapped model should not pay for reading every id; a server's many should.
+        memo = vars(self)
+        memo["asked"] = memo.get("asked", 0) + len(ids)
+        if "index" not in memo and memo["asked"] * 100 >= len(self):
+            memo["index"] = {name: index for index, name in enumerate(self.ids)}
+        search = memo["index"].get if "index" in memo else self._search
+        found = [at if (at := search(name, -1)) >= 0 else search(normalize("NFC", name), -1) for name in ids]
+        return np.array(found, np.int32)
+
+    def _search(self, name: str, otherwise: int) -> int:
         at = bisect_left(self.ids, _shortlex(name), key=_shortlex)
-        return at if at < len(self) and self.ids[at] == name else -1
-
-    @cached_property
-    def _index(self) -> dict[str, int]:
-        return {name: index for index, name in enumerate(self.ids)}
+        return at if at < len(self) and self.ids[at] == name else otherwise
 
     def __len__(self) -> int:
         return len(self.ids)

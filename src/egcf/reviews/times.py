@@ -5,14 +5,18 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from egcf.errors import DataError
-from egcf.reviews.values import MISSING, NUMBER, among, by_distinct, flags, floats, texts
+from egcf.reviews.values import MISSING, NUMBER, among, by_distinct, flags, floats, rewritten, texts
 
+# MySQL and .NET have no empty date.
+NO_TIME = [*MISSING, "0000-00-00", "0000-00-00 00:00:00", "0001-01-01", "0001-01-01 00:00:00", "0001-01-01t00:00:00"]
+_EARLIEST, _LATEST = -2e9, 1e11  # The years 1906 and 5138.
 _PARTS = (
     r"(?s)^(?P<day>.*?)(?:(?:t|[ ,]+(?:at )?)(?P<hour>\d\d?):(?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))? ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>.*))?$"
@@ -25,17 +29,27 @@ _WAY_OUT = "Write dates as 2025-03-02 or 2025-03-02 10:12:00, or choose another 
 
 
 def times(cells: pa.Array) -> np.ndarray:
-    """Float64 seconds, NaN where missing."""
+    """Float64 seconds, NaN where missing or unreadable."""
+    seconds = _seconds(cells)
+    return np.where((seconds > _EARLIEST) & (seconds < _LATEST), seconds, np.nan)
+
+
+def _seconds(cells: pa.Array) -> np.ndarray:
     if pa.types.is_timestamp(cells.type):
         return floats(cells.cast(pa.int64())) / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit]
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         return _from_numbers(floats(cells))
     cells = pc.utf8_lower(texts(cells))
     numeric = flags(pc.match_substring_regex(cells, f"^{NUMBER}$"))
-    written = ~numeric & ~among(cells, [*MISSING, "0000-00-00", "0000-00-00 00:00:00"])
+    if not numeric.all():  # A spreadsheet may group a timestamp's digits.
+        grouped = pc.match_substring_regex(cells, r"^\d{1,3}(\D\d{3}){2,}$")
+        cells, numeric = rewritten(cells, grouped, partial(re.sub, r"\D", "")), numeric | flags(grouped)
+    written = ~numeric & ~among(cells, NO_TIME)
     seconds = np.full(len(cells), np.nan)
     seconds[numeric] = _from_numbers(_decimals(cells.filter(numeric)))
     seconds[written] = _from_text(cells.filter(written))
+    if np.isfinite(seconds[written]).sum() > numeric.sum():  # A stray "5" among dates is not a time in 1970.
+        seconds[numeric & (seconds < 1e8)] = np.nan
     return seconds
 
 
@@ -64,10 +78,7 @@ def _from_text(cells: pa.Array) -> np.ndarray:
     hours = _decimals(hour)
     hours = np.where(among(half, [""]), hours, hours % 12 + 12 * among(half, ["p"]))
     clock = np.where(hours <= 24, hours, np.nan) * 3600 + _decimals(minute) * 60 + _decimals(second)
-    seconds = by_distinct(day, _days) + clock - by_distinct(zone, lambda zones: list(map(_offset, zones)))
-    if np.isnan(seconds).any():
-        raise DataError(f"{cells[np.isnan(seconds).argmax()].as_py()[:60]!r} is not a date. {_WAY_OUT}")
-    return seconds
+    return by_distinct(day, _days) + clock - by_distinct(zone, lambda zones: list(map(_offset, zones)))
 
 
 def _offset(zone: str) -> float:
@@ -83,14 +94,13 @@ def _days(days: list[str]) -> list[float]:
     """One order of day and month must fit the whole column, and no other order may fit it too."""
     orders = _DAY_ORDERS + [["%y %m %d"]] * any(re.fullmatch(r"\d\d-\d\d-\d\d", day) for day in days)
     readings = np.array([[_day(day, _CLEAR_DAYS + order) for day in days] for order in orders])
-    best = readings[np.isnan(readings).sum(axis=1).argmin()]
-    if np.isnan(readings).all(axis=0).any():  # Not a date in any order: the caller names the cell.
-        return np.fmax.reduce(readings).tolist()
-    if np.isnan(best).any():
-        raise DataError(f"{days[np.isnan(best).argmax()]!r} orders day and month unlike other rows. {_WAY_OUT}")
-    for reading in readings:
-        if not np.isnan(reading).any() and (reading != best).any():
-            example = days[(reading != best).argmax()]
+    unfit = np.isnan(readings) & ~np.isnan(readings).all(axis=0)  # What no order can read says nothing about them.
+    best = readings[(at := unfit.sum(axis=1).argmin())]
+    if unfit[at].any():
+        raise DataError(f"{days[unfit[at].argmax()]!r} orders day and month unlike other rows. {_WAY_OUT}")
+    for reading in readings[~unfit.any(axis=1)]:
+        if (differs := np.abs(reading - best) > 0).any():
+            example = days[differs.argmax()]
             raise DataError(f"{example!r} is ambiguous: no row shows which is day and which month. {_WAY_OUT}")
     return best.tolist()
 

@@ -1,11 +1,12 @@
-"""Cells of any Arrow type in; ids, text, ratings and vectors out."""
+"""Cells of any Arrow type in; ids, text, numbers, ratings and vectors out."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -33,20 +34,36 @@ def texts(cells: pa.Array) -> pa.Array:
     elif pa.types.is_decimal(kind):
         cells = pc.replace_substring_regex(cells.cast(pa.string()), r"\.0+$", "")
     elif pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
-        cells = pa.array(map(_spelled, cells.to_pylist()), pa.large_string())
-    return pc.utf8_trim_whitespace(cells.cast(pa.large_string()).fill_null(""))
+        cells = pa.array(map(in_words, cells.to_pylist()), pa.large_string())
+    cells = pc.utf8_trim_whitespace(cells.cast(pa.large_string()).fill_null(""))
+    # macOS stores an accent apart from its letter.
+    return rewritten(cells, pc.invert(pc.string_is_ascii(cells)), partial(normalize, "NFC"))
 
 
-def _spelled(cell: object) -> str:
+def rewritten(cells: pa.Array, rows: pa.Array, rewrite: Callable[[str], str]) -> pa.Array:
+    if not rows.true_count:
+        return cells
+    return pc.replace_with_mask(cells, rows, pa.array(map(rewrite, cells.filter(rows).to_pylist()), cells.type))
+
+
+def in_words(cell: object) -> str:
     if isinstance(cell, dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
-    return ", ".join(map(_spelled, cell)) if isinstance(cell, list) else "" if cell is None else str(cell)
+    return ", ".join(map(in_words, cell)) if isinstance(cell, list) else "" if cell is None else str(cell)
 
 
 def floats(cells: pa.Array) -> np.ndarray:
     """Numbers as float64, NaN where missing or infinite."""
     numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def numbers(cells: pa.Array) -> np.ndarray:
+    """As `floats`, from text too, with a decimal point or comma."""
+    if pa.types.is_floating(cells.type):
+        return floats(cells)
+    spelled = texts(cells)
+    return floats(pc.replace_substring(pc.if_else(among(spelled, MISSING), None, spelled), ",", "."))
 
 
 def flags(cells: pa.Array) -> np.ndarray:
@@ -66,7 +83,12 @@ def by_distinct(cells: pa.Array, parse: Callable[[list[str]], Sequence[float]]) 
 
 def ids(cells: pa.Array) -> pa.Array:
     spelled = texts(cells)
-    damaged = flags(pc.match_substring_regex(spelled, r"^\d([.,]\d+)?[eE]\+\d\d$"))
+    damaged = np.zeros(len(cells), bool)
+    if pc.match_substring_regex(spelled, r"^[\[{=]|^-?\d+[.,\x{a0}eE]").true_count:  # Few files need more than this.
+        spelled = _without_number_formats(spelled)
+        damaged |= flags(pc.match_substring_regex(spelled, r"^\d([.,]\d+)?[eE]\+\d\d$"))
+    if pa.types.is_nested(cells.type) or pc.match_substring_regex(spelled, r'^(\{"|\[["{]|\[[\d, ]+\]$)').true_count:
+        raise DataError("it holds lists or nested records. Put one id in each row, in a column of its own.")
     if pa.types.is_floating(cells.type):
         damaged |= np.abs(floats(cells)) > 2.0 ** (np.finfo(f"float{cells.type.bit_width}").nmant + 1)
     if damaged.any():
@@ -74,9 +96,15 @@ def ids(cells: pa.Array) -> pa.Array:
             f"the id {spelled[damaged.argmax()]} was stored as a rounded number and has lost digits. "
             "Export the column as text."
         )
-    if pc.any(pc.starts_with(spelled, '{"')).as_py():
-        raise DataError("it holds nested records. Put the id in a column of its own.")
     return spelled
+
+
+def _without_number_formats(ids: pa.Array) -> pa.Array:
+    """pandas writes `1024.0` in a column with a gap, spreadsheets `1,024`, and exports that guard zeros `="007"`."""
+    for whole, added in (r"-?\d+\.0+", r"\.0+$"), (r"\d{1,3}([,\x{a0}]\d{3})*", r"\D"):
+        if not pc.match_substring_regex(ids, f"^({whole})?$").false_count:
+            return pc.replace_substring_regex(ids, added, "")
+    return pc.replace_substring_regex(ids, '^="(.*)"$', r"\1")
 
 
 def joined(columns: Sequence[pa.Array]) -> pa.Array:
@@ -86,16 +114,14 @@ def joined(columns: Sequence[pa.Array]) -> pa.Array:
 
 
 def ratings(cells: pa.Array) -> np.ndarray:
-    """Ratings on their own scale, NaN where missing."""
-    if pa.types.is_floating(cells.type):
+    """Ratings on their own scale, NaN where missing or unreadable."""
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         return floats(cells).astype(np.float32)
     return by_distinct(texts(cells), lambda distinct: list(map(_rating, distinct))).astype(np.float32)
 
 
 def _rating(cell: str) -> float:
-    word = " ".join(cell.lower().replace("\ufe0f", "").split())
-    if word in MISSING:
-        return np.nan
+    word = " ".join(normalize("NFKC", cell[:100].replace("½", ".5")).lower().replace("\ufe0f", "").split())
     if word in _VERDICTS:
         return _VERDICTS[word]
     if re.fullmatch("[★⭐*]+☆*", word):
@@ -104,7 +130,7 @@ def _rating(cell: str) -> float:
         rating = float(match[1].replace(",", "."))
         if abs(rating) < 1e30:
             return rating
-    raise DataError(f"{cell[:60]!r} is not a rating. Mend it, or choose another column with --rating-col.")
+    return np.nan
 
 
 def vectors(cells: pa.Array) -> np.ndarray:

@@ -1,0 +1,78 @@
+"""The usable rows of one or more files in, one `Reviews` out."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from egcf.errors import DataError
+from egcf.reviews import values
+from egcf.reviews.cells import BATCH_ROWS, about
+from egcf.reviews.columns import plain
+from egcf.reviews.edges import indexed, merged_and_repeats, overlap
+from egcf.reviews.reviews import Reviews
+from egcf.reviews.rows import Rows
+from egcf.reviews.strings import Strings, Vocabulary
+
+
+def gathered(parts: list[Rows]) -> Reviews:
+    users, user = _stacked([(part.users, part.user) for part in parts])
+    items, item = _stacked([(part.items, part.item) for part in parts])
+    first = parts[0]
+    for part in parts[1:]:
+        for role, ours, theirs in ("user", first.users, part.users), ("item", first.items, part.items):
+            if plain(part.roles[role]) != plain(first.roles[role]):
+                overlap(ours, theirs, role, part.cells.name)
+    rating, time = np.concatenate([part.rating for part in parts]), np.concatenate([part.time for part in parts])
+    reviews, repeated = merged_and_repeats(
+        Reviews(users, items, user, item, rating, time, _text(parts), _vectors(parts))
+    )
+    shares = np.split(repeated, np.cumsum([len(part.user) for part in parts[:-1]], dtype=np.int64))
+    return replace(reviews, sources=tuple(part.source(share) for part, share in zip(parts, shares, strict=True)))
+
+
+def _stacked(columns: list[tuple[Vocabulary, np.ndarray]]) -> tuple[Vocabulary, np.ndarray]:
+    """One vocabulary of the ids that the rows use, and the rows' indexes in it."""
+    used = [np.bincount(index, minlength=len(ids)) > 0 for ids, index in columns]
+    pairs = list(zip(columns, used, strict=True))
+    vocabulary, places = indexed(pa.concat_arrays([ids.ids.to_arrow().filter(mask) for (ids, _), mask in pairs]))
+    shifts = np.cumsum([0] + [mask.sum() for mask in used])
+    found = [places[(np.cumsum(mask) + shifts[n] - 1)[index]] for n, ((_, index), mask) in enumerate(pairs)]
+    return vocabulary, np.concatenate(found)
+
+
+def _vectors(parts: list[Rows]) -> np.ndarray | None:
+    widths = {part.vectors.shape[1] for part in parts if part.vectors is not None}
+    if len(widths) > 1:
+        raise DataError(f"The files' review vectors differ in length: {sorted(widths)}. Give them all one length.")
+    if not widths or len(parts) == 1:
+        return parts[0].vectors
+    blank = [
+        np.zeros((len(part.user), *widths), np.float32) if part.vectors is None else part.vectors for part in parts
+    ]
+    return np.concatenate(blank)
+
+
+def _text(parts: list[Rows]) -> Strings:
+    """Empties the parts' tables. Text is most of a file, so each batch is let go as soon as it has been copied."""
+    data, lengths = bytearray(), [np.zeros(1, np.int64)]
+    for part in parts:
+        names, start = part.roles["text"], 0
+        batches = pa.table([part.cells.column(name) for name in names], names).to_batches(BATCH_ROWS)[::-1]
+        part.cells.table = pa.table({})
+        if not names:
+            lengths.append(np.zeros(len(part.user), np.int64))
+        while batches:
+            batch = batches.pop()
+            keep = part.keep[start : (start := start + len(batch))]
+            with about(f"{part.cells.name}: in column {' or '.join(map(repr, names))}, "):
+                words = values.joined([values.texts(cells) for cells in batch.columns])
+            piece = Strings.from_arrow(words if keep.all() else words.filter(keep)).packed()
+            data += piece.data.data
+            lengths.append(piece.ends - piece.starts)
+            if len(batches) % 128 == 127:
+                pa.default_memory_pool().release_unused()
+    offsets = np.cumsum(np.concatenate(lengths))
+    return Strings(np.frombuffer(data, np.uint8), offsets[:-1], offsets[1:])
