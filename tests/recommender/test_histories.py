@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import egcf
 from egcf.errors import DataError, SettingError
 from egcf.recommender.asking import history_of
 from egcf.recommender.scorers import Unsupported
@@ -110,3 +111,11 @@ def test_a_model_of_vectors_says_what_it_cannot_do(vectors_only):
         with pytest.raises(Unsupported, match="cannot"):
             ask()
     assert len(vectors_only.similar("item-001")) == 10
+
+
+def test_warming_up_changes_no_list(of_kind, tmp_path):
+    of_kind("dense").save(tmp_path / "m")
+    model, history = egcf.load(tmp_path / "m"), rows_of(of_kind("dense"), ANN, "new")
+    cold = model.recommend(history=history)
+    model.warm_up()
+    assert_same_lists(model.recommend(history=history), cold)

@@ -45,7 +45,14 @@ def test_seen_items_return_only_when_asked_for(fitted):
 
 
 def test_another_item_file_changes_titles_and_filters_but_no_score(fitted):
-    stock = pa.table({"sku": ITEMS, "title": ITEMS, "In Stock": ["Yes", "no"] * 75, "parent": ["", "", "p"] * 50})
+    stock = pa.table(
+        {
+            "sku": ITEMS,
+            "title": ITEMS,
+            "In Stock": ["Yes", "no", "1.0", "", " TRUE", "0"] * 25,
+            "parent": ["", "", "p"] * 50,
+        }
+    )
     model = fitted.with_items(stock)
     before, after = (each.recommend("customer-002") for each in (fitted, model))
     assert after["score"].equals(before["score"])
@@ -107,5 +114,9 @@ def test_exported_vectors_give_a_graph_models_exported_lists(of_kind, tmp_path, 
     assert not any("item-001" in set(table.get("item_id", ())) for table in tables.values())
 
 
-def test_a_model_exports_only_the_tables_that_it_has(of_kind, tmp_path):
-    assert [path.stem for path in of_kind("mostpop").export(tmp_path)] == ["recommendations", "popular"]
+def test_an_export_leaves_only_its_own_tables_and_refuses_anothers_folder(of_kind, tmp_path):
+    of_kind("paper").export(tmp_path / "ours", 1)
+    of_kind("mostpop").export(tmp_path / "ours", 1, "csv")
+    assert {path.name for path in (tmp_path / "ours").glob("[!.]*")} == {"recommendations.csv", "popular.csv"}
+    with pytest.raises(SettingError, match="not the folder of an earlier export"):
+        of_kind("mostpop").export(tmp_path)

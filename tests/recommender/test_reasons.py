@@ -90,6 +90,12 @@ def test_only_a_good_rating_is_called_a_like(reviews_of, scale, opinions):
     assert [str(reason).startswith("You liked") for reason in found] == [o == "liked" for o in opinions.split()]
 
 
+def test_a_stray_rating_is_given_no_meaning_and_changes_no_others(fitted):
+    model = fitted.update([("new", f"item-00{n}", "Hm.", stars, 2e9) for n, stars in enumerate((-9, 2, 5, 50), 1)])
+    found = {reason.rating: reason.opinion for reason in model.explain("new", "item-009").reasons}
+    assert found == {-9: "reviewed", 2: "disliked", 5: "liked", 50: "reviewed"}
+
+
 def test_unknown_ids_are_named(fitted):
     for user, item in (("nobody", "item-001"), ("customer-002", "nobody")):
         with pytest.raises(UnknownId, match="'nobody'"):

@@ -9,6 +9,7 @@ import pytest
 
 import egcf
 from egcf.errors import DataError
+from egcf.recommender.asking import history_of
 from egcf.recommender.erasing import digest
 from egcf.recommender.held_out import HeldOut
 from egcf.reviews.strings import Strings
@@ -66,7 +67,7 @@ def test_an_edited_review_replaces_its_words(fitted):
 
 
 def test_several_sets_of_reviews_update_as_one(fitted):
-    parts = [egcf.recommender.asking.history_of(rows) for rows in (NEW[:2], NEW[1:], [])]
+    parts = [history_of(rows) for rows in (NEW[:2], NEW[1:], [])]
     assert fitted.update(parts).recommend().equals(fitted.update(NEW).recommend())
     with pytest.raises(DataError, match="needs a user_id"):
         fitted.update(["item-001"])
@@ -130,6 +131,14 @@ def test_a_word_that_only_erased_users_wrote_leaves_the_lexicon(shop, tmp_path, 
     model.update(erase=[shop.users.ids[user] for user in users.values()]).save(tmp_path / "m")
     assert b"xyzzy" not in (tmp_path / "m").read_bytes()
     assert len(egcf.load(tmp_path / "m").update(NEW).recommend(history=[{"item_id": "item-001", "text": "tent"}]))
+
+
+def test_an_item_that_only_an_erased_user_reviewed_keeps_no_trace_of_them(of_kind):
+    model = of_kind("dense").update(NEW)
+    [item], erased = model.reviews.items.find(["new item"]), model.update(erase="new").scorer
+    for scorer, has in ((model.scorer, True), (erased, False)):
+        assert scorer.graph.item[item].any() == scorer.graph.item_layers[:, item].any() == has
+        assert bool(scorer.said.words[[item]].nnz) == has
 
 
 def test_the_last_user_can_be_erased(reviews_of, tmp_path):

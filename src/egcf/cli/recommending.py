@@ -8,7 +8,7 @@ from typer import Option
 
 import egcf
 from egcf.cli import options as o
-from egcf.errors import DataError, SettingError
+from egcf.errors import SettingError
 from egcf.writing import say, table
 
 if TYPE_CHECKING:
@@ -43,14 +43,15 @@ class Filtering:
         fitted = egcf.load(model)
         return fitted if self.items is None else fitted.with_items(read.items(self.items))
 
-    def of(self, fitted: "Recommender") -> dict[str, Any]:
+    def of(self, fitted: "Recommender", read: o.Reading) -> dict[str, Any]:
         where: dict[str, list[str]] = {}
         for condition in self.where or []:
             field, equals, value = condition.partition("=")
             if not equals or field.endswith(("!", "<", ">")):
                 raise SettingError(f"--where takes FIELD=VALUE, not {condition!r}. Repeat it to allow several values.")
-            where.setdefault(field.strip(), []).append(value)
-        lists = {name: _ids(fitted, path) for name, path in (("allow", self.allow), ("deny", self.deny)) if path}
+            field = next((name for name in where if name.casefold() == field.strip().casefold()), field.strip())
+            where.setdefault(field, []).append(value)
+        lists = {name: _ids(fitted, path, read) for name, path in (("allow", self.allow), ("deny", self.deny)) if path}
         if where and len(fitted.item_filter.barred(None, None, where)) == len(fitted.reviews.items):
             say(f"No item has {' and '.join(self.where or [])}.")
         return lists | {"where": where, "one_per": self.one_per}
@@ -78,8 +79,8 @@ def recommend(
     fitted = only.load(model, read)
     fresh = _history(fitted, history, read)
     users = list(fitted.reviews.users) if everyone and fresh else user or None
-    options = {"include_seen": include_seen, "diversity": diversity, "reasons": reasons} | only.of(fitted)
-    blocks = fitted.recommend_blocks(users, k, history=fresh, **options)
+    options: dict[str, Any] = {"include_seen": include_seen, "diversity": diversity, "reasons": reasons}
+    blocks = fitted.recommend_blocks(users, k, history=fresh, **options, **only.of(fitted, read))
     for name in user or []:
         if not fitted.reviews_of(name, fresh):
             say(f"The model does not know the user {name!r}, who gets recently popular, well-rated items.")
@@ -95,13 +96,14 @@ def similar(
     out: o.Writing,
     threads: o.Threads = None,
     only: Filtering,
+    read: o.Reading,
 ) -> None:
     """List the items most like an item."""
     if bool(item) == everything:
         raise SettingError("Say which items to find the like of: give either --item ID or --all.")
     out.check(model, *only.files)
-    fitted = only.load(model, o.Reading())
-    out.rows(fitted.similar_blocks(item or None, k, **only.of(fitted)))
+    fitted = only.load(model, read)
+    out.rows(fitted.similar_blocks(item or None, k, **only.of(fitted, read)))
 
 
 def explain(
@@ -130,38 +132,34 @@ def export(
     form: Annotated[Literal["parquet", "csv"], Option("--format", help="Of every table.")] = "parquet",
     threads: o.Threads = None,
     only: Filtering,
+    read: o.Reading,
 ) -> None:
     """Write every user's and every item's list, and the vectors, for other systems."""
-    fitted = only.load(model, o.Reading())
-    written = fitted.export(folder, k, form, **only.of(fitted))
+    from egcf.recommender.exporting import earlier_files
+
+    for path in earlier_files(folder):
+        o.check_output(path, model, *only.files)
+    fitted = only.load(model, read)
+    written = fitted.export(folder, k, form, **only.of(fitted, read))
     print("".join(f"{path}\n" for path in written), end="")
     if not any(path.stem == "item_vectors" for path in written):
         say("This model scores without vectors, so none were written.")
     elif fitted.model == "egcf":
-        say("The vectors are only the graph's part of the score, and rank worse than the tables: docs/recommending.md.")
+        say("The vectors are only the graph's part of the score, and rank clearly worse than the tables.")
 
 
-def _ids(fitted: "Recommender", path: Path) -> list[str]:
+def _ids(fitted: "Recommender", path: Path, read: o.Reading) -> list[str]:
     from egcf.reviews.reading import read_ids
 
-    ids = read_ids(path)
+    ids = read_ids(read.source(path))
     _report_unknown(fitted, ids, path)
     return ids
 
 
 def _history(fitted: "Recommender", path: Path | None, read: o.Reading) -> "Reviews | None":
-    """A file that is no table of reviews is a basket, if it has a line that is an item's id."""
     if path is None:
         return None
-    from egcf.recommender.asking import history_of
-    from egcf.reviews.reading import read_ids
-
-    try:
-        history = read.reviews(path)
-    except DataError as error:
-        if not path.is_file() or (fitted.reviews.items.find(ids := read_ids(path)) < 0).all():
-            raise DataError(f"{error} A history may also be one item id a line, but no line here is one.") from None
-        history = history_of(ids)
+    history = read.history(path)
     _report_unknown(fitted, history, path)
     return history
 

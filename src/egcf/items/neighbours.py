@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 from scipy.sparse import csr_array, eye_array, sparray
-
-from egcf.items import kernels
 
 
 @dataclass(frozen=True)
@@ -29,6 +26,10 @@ def strongest(left: sparray, right: sparray | None, norm: np.ndarray, count: int
 
     The diagonal is left out, ties go to the lower column, and values are returned undivided.
     """
+    import numba
+
+    from egcf.items import kernels
+
     items = len(norm)
     shape = items, min(count, items)
     found = Neighbours(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))

@@ -15,11 +15,14 @@ def lifts(reviews: Reviews) -> dict[str, np.ndarray]:
 
 
 def biases(reviews: Reviews) -> dict[str, np.ndarray]:
-    """Terms to add to an item's score, each 1 for the average row."""
+    """Terms to add to an item's score, each relative to the average row, and so 0 for it.
+
+    A constant would change no list, but an explanation would then credit it to the item's popularity.
+    """
     found = {
         "popular": np.sqrt(reviews.item_degree + 1),
         "popular_lately": np.sqrt(recent_counts(reviews, 0.1) + 0.5),
         "popular_now": np.sqrt(recent_counts(reviews, 0.01) + 0.3),
         "well_rated": item_quality(reviews),
     }
-    return {name: bias / np.average(bias, weights=reviews.item_degree) for name, bias in found.items()}
+    return {name: bias / np.average(bias, weights=reviews.item_degree) - 1 for name, bias in found.items()}

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 from scipy.linalg import inv
 from scipy.sparse import csr_array
 
-from egcf.items import kernels
 from egcf.items.neighbours import Neighbours, parts, strongest
 from egcf.items.profiles import Profiles
 
@@ -52,6 +50,10 @@ class SparseRidge:
 
 def local_ridges(gram: csr_array, diagonal: np.ndarray, count: int = _NEIGHBOURS) -> Neighbours:
     """Each item's neighbours and its regression weights on them. `gram` is pruned, and has no diagonal."""
+    import numba
+
+    from egcf.items import kernels
+
     found = strongest(gram, None, np.sqrt(diagonal), count)
     kernels.local_ridges(parts(gram), diagonal, numba.get_num_threads(), found.column, found.value)
     return found

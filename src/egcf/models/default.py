@@ -78,8 +78,8 @@ class EGCF(Model[DefaultSettings]):
 
 def _read(reviews: Reviews, name: str, width: int, seed: int) -> tuple[EdgeEncoder, np.ndarray, Said]:
     """The encoder, each review's vector, and what is said of each item."""
-    words, shared = fit_lexicon(reviews, name), (reviews, width, seed)
-    text = Tfidf.of(*words, *shared) if name == "tfidf" else ENCODERS.get(name, Pretrained).fit(name, *shared)
+    words, kind = fit_lexicon(reviews, name), ENCODERS.get(name, Pretrained)
+    text = Tfidf.of(*words, reviews, width, seed) if kind is Tfidf else kind.fit(name, reviews, width, seed)
     return *EdgeEncoder.around(*text, reviews.rating), Said.of(reviews, *words, *text)
 
 

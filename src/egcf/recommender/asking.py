@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from egcf.reviews.strings import Strings, Vocabulary
 Ids = str | int | Iterable[str | int]
 # The user of rows that name none. No file can have this id.
 VISITOR = ""
-_KEYS = ("user_id", "item_id", "text", "rating", "timestamp")
+_KEYS = dict.fromkeys(("user_id", "item_id", "text", "rating", "timestamp"))
 
 
 class UnknownId(EgcfError):
@@ -74,11 +75,13 @@ def history_of(rows: Iterable[Any]) -> Reviews:
 
 
 def _cells(row: Any) -> tuple[Any, ...]:
+    if isinstance(row, tuple | list):
+        return tuple(row)
     if isinstance(row, Mapping):
-        if row.get("item_id") is None or not all(key in _KEYS for key in row):
+        if row.get("item_id") is None or not row.keys() <= _KEYS.keys():
             raise ValueError(f"one has the keys {', '.join(row)}")
         return tuple(map(row.get, _KEYS))
-    return tuple(row) if isinstance(row, tuple | list) else (None, row, None, None, None)
+    return None, row, None, None, None
 
 
 def _seconds(time: datetime) -> float:
@@ -86,21 +89,21 @@ def _seconds(time: datetime) -> float:
 
 
 def _indexed(values: Iterable[Any]) -> tuple[Any, np.ndarray]:
-    ids = [value if isinstance(value, str) else VISITOR if value is None else _as_id(value) for value in values]
+    ids = [normalize("NFC", v) if isinstance(v, str) else VISITOR if v is None else _as_id(v) for v in values]
     vocabulary = Vocabulary.of(ids)
     return vocabulary, vocabulary.find(ids)
 
 
-def as_reviews(source: Any) -> Reviews:
-    """From plain rows, or from anything that `read_reviews` takes."""
+def as_reviews(source: Any, history: bool = True) -> Reviews:
+    """From plain rows, or from anything that `read_reviews` takes. A `history` need not name its user."""
     if isinstance(source, Reviews):
         return source
     plain = isinstance(source, list | tuple | set) or len(getattr(source, "shape", ())) == 1
-    if plain and not any(isinstance(row, os.PathLike) for row in source):
+    if plain and not isinstance(next(iter(source), None), os.PathLike):
         return history_of(source)
-    from egcf.reviews.reading import read_reviews
+    from egcf.reviews.reading import read_history, read_reviews
 
-    return read_reviews(source)
+    return read_history(source) if history else read_reviews(source)
 
 
 @dataclass(frozen=True, eq=False)

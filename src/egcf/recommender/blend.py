@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal, Self, get_args
 import numpy as np
 
 from egcf.recommender.histories import Histories
-from egcf.recommender.hops import FrozenHops
-from egcf.recommender.scorers import Additive
+from egcf.recommender.hops import FrozenHops, Gating
+from egcf.recommender.scorers import Additive, Scorer
 from egcf.recommender.tally import Rows, Tally
 from egcf.reviews.reviews import Reviews
 from egcf.reviews.timeline import Timeline
@@ -90,7 +90,7 @@ class Blend(Additive):
         return tally.scores + np.float32(_GRAPH_LIKENESS) * self.graph.likeness(reviews, items, others)
 
     def vectors(self, histories: Histories) -> tuple[np.ndarray, np.ndarray] | None:
-        return self.graph and self.graph.vectors(histories)
+        return None if self.graph is None else self.graph.vectors(histories)
 
     def keeping(self, users: np.ndarray, rows: np.ndarray) -> Self:
         return replace(self, graph=self.graph and self.graph.keeping(users, rows))
@@ -136,3 +136,8 @@ class Blend(Additive):
     def _mix(self, parts: dict[str, np.ndarray]) -> np.ndarray | None:
         used = [self._used[name] * part for name, part in parts.items() if name in self._used]
         return sum(used[1:], used[0]).astype(np.float32) if used else None
+
+
+def gating_of(scorer: Scorer) -> Gating | None:
+    graph = scorer.graph if isinstance(scorer, Blend) else scorer
+    return graph.gating if isinstance(graph, FrozenHops) else None

@@ -61,7 +61,10 @@ def _texts(*parts: Reviews) -> int:
 
 
 def _graph_without(graph: FrozenHops, gone: Reviews, left: Reviews) -> FrozenHops:
-    """Drops the words that were mostly theirs."""
+    """Clears the vectors of items that only they reviewed, and drops the words that were mostly theirs."""
+    if not left.item_degree[gone.item].all():
+        had = left.item_degree > 0
+        graph = replace(graph, item_layers=graph.item_layers * had[:, None, None], item=graph.item * had[:, None])
     if graph.gating is None or not isinstance(text := graph.gating.encoder.text, Tfidf):
         return graph
     kept = ~text.lexicon.mostly_from(gone.text, _texts(gone, left))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,6 +16,8 @@ from egcf.reviews.strings import Vocabulary
 
 # A table's types, and the spreadsheet that saved it, decide how yes and no are spelled.
 _SPELLINGS = {"yes": "true", "y": "true", "1": "true", "no": "false", "n": "false", "0": "false"}
+# Three zeros may be thousands.
+_WHOLE_NUMBER = re.compile(r"^(-?\d+)[.,]00?$")
 
 
 class ItemFilter:
@@ -69,5 +73,5 @@ def _plain_name(field: str) -> str:
 
 
 def _plain(value: str) -> str:
-    value = value.strip().casefold()
+    value = _WHOLE_NUMBER.sub(r"\1", normalize("NFC", value).strip().casefold())
     return _SPELLINGS.get(value, value)

@@ -109,7 +109,7 @@ def _growth(old: Reviews, fresh: Reviews, compare_text: bool) -> Growth:
     kept = (joined.owner * width + joined.item).searchsorted(stored.user.astype(np.int64) * width + stored.item)
     same = _equal(joined.time[kept], stored.time) & _equal(joined.rating[kept], stored.rating)
     rewritten = np.flatnonzero(joined.rows[kept] < 0)
-    for row in rewritten if compare_text else ():
+    for row in rewritten.tolist() if compare_text else ():
         same[row] &= fresh.text[~joined.rows[kept[row]]] == stored.text[row]
     joined.rows[kept[same]] = np.flatnonzero(same)
     new = joined.rows < 0
@@ -132,7 +132,7 @@ def _equal(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def _same(a: Items | None, b: Items | None) -> bool:
     def cells(items: Items) -> list[list[str]]:
-        return list(map(list, (items.fields, items.title, items.text, *items.fields.values())))
+        return [list(items.fields), *map(list, (items.title, items.text, *items.fields.values()))]
 
     return a is b or (a is not None and b is not None and cells(a) == cells(b))
 

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from egcf.reviews.reviews import Reviews
+
+_FEW_CELLS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,8 +80,18 @@ class Histories:
         return self.reviews.text[row] if row >= 0 or self.fresh is None else self.fresh.text[~row]
 
     def sum(self, values: np.ndarray) -> np.ndarray:
-        """Adds up one value, or one row of values, a review into one a user."""
-        return values.sum(axis=0)[None] if len(self.users) == 1 else np.add.reduceat(values, self.start[:-1], axis=0)
+        """Adds up a row of values for each review into one for each user."""
+        return self._owned @ values
+
+    @cached_property
+    def _owned(self) -> Any:
+        """Users × reviews."""
+        shape = len(self.users), len(self.owner)
+        if shape[0] == 1 or shape[0] * shape[1] <= _FEW_CELLS:
+            return (self.owner == np.arange(shape[0])[:, None]).astype(np.float32)
+        from scipy.sparse import csr_array
+
+        return csr_array((np.ones(shape[1], np.float32), np.arange(shape[1]), self.start), shape)
 
 
 def spans(first: np.ndarray, length: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -76,12 +76,12 @@ class FrozenHops(Embedded, Additive):
         n = (degree[owner] * np.maximum(histories.reviews.item_degree[histories.item], 1)) ** -0.5
         own = np.zeros((len(known), *self.user.shape[1:]), np.float32)
         own[known] = self.user[histories.users[known]]
-        sent = self.item_layers[:, histories.item]
+        sent = self.item_layers.take(histories.item, axis=1)
         sent *= n.astype(np.float32)[:, None, None]
         kept = self._gate(self.gating, histories, own, sent) if self.gating else [own]
         weights = np.array(self.weights, np.float32) * np.float32(scale)
-        own = sum(weight * layer for weight, layer in zip(weights, kept, strict=False))
-        return own.reshape(len(known), -1), (weights[1:, None, None] * sent.reshape(len(sent), len(n), -1)).sum(axis=0)
+        own = weights[: len(kept)] @ np.reshape(kept, (len(kept), -1))
+        return own.reshape(len(known), -1), (weights[1:] @ sent.reshape(len(sent), -1)).reshape(len(n), -1)
 
     @staticmethod
     def _gate(gating: Gating, histories: Histories, own: np.ndarray, sent: np.ndarray) -> list[np.ndarray]:

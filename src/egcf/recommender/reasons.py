@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from egcf.recommender.asking import Audience, UnknownId, known_items
-from egcf.recommender.blend import Blend
+from egcf.recommender.blend import Blend, gating_of
 from egcf.recommender.histories import Histories
 from egcf.recommender.scorers import Additive, Unsupported
 from egcf.reviews.reviews import Reviews
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from egcf.recommender.recommender import Recommender
 
 Opinion = Literal["liked", "mixed", "disliked", "reviewed", "had"]
+_STRAY = 0.002
 _SENTENCES: dict[Opinion, str] = {
     "liked": "You liked {}",
     "mixed": "You had mixed feelings about {}",
@@ -114,12 +115,9 @@ def listed(model: Recommender, histories: Histories) -> list[dict[str, Any]]:
 
 def said_in(model: Recommender) -> Said:
     """What is said of each item: as the model stores it, or else summed from its reviews."""
-    graph: Any = model.scorer
-    if isinstance(graph, Blend):
-        if graph.said is not None:
-            return graph.said
-        graph = graph.graph
-    reviews, gating = model.reviews, getattr(graph, "gating", None)
+    if isinstance(model.scorer, Blend) and model.scorer.said is not None:
+        return model.scorer.said
+    reviews, gating = model.reviews, gating_of(model.scorer)
     encoded = (gating.encoder.text, gating.text_vectors) if gating else NoText.fit("none", reviews, 0, 0)
     return Said.of(reviews, *fit_lexicon(reviews, model.settings.get("encoder")), *encoded)
 
@@ -134,17 +132,21 @@ def title(model: Recommender, item: int) -> str:
     return "" if model.items is None else model.items.title[item]
 
 
-def middle_rating(reviews: Reviews) -> float | None:
-    """Above it a rating is a like. None if the scale is in doubt: all ones, or stars that stop short of five."""
+def rating_scale(reviews: Reviews) -> tuple[float, float] | None:
+    """Its ends, which a few stray ratings do not move. None if in doubt: all ones, or stars that stop short of five."""
     rated = reviews.rating[~np.isnan(reviews.rating)]
-    lowest, highest = rated.min(initial=1), rated.max(initial=1)
-    return None if lowest == highest or 1 < highest < 5 else float(lowest + highest) / 2
+    if not len(rated):
+        return None
+    lowest, highest = np.quantile(rated, [_STRAY, 1 - _STRAY], method="nearest").tolist()
+    lowest, highest = min(lowest, 1), max(highest, 1)
+    return None if lowest == highest or 1 < highest < 5 else (lowest, highest)
 
 
 def _reason(model: Recommender, histories: Histories, review: int, item: int, part: float, score: float) -> Reason:
     own, text, rating = histories.item[review], histories.text(review), float(histories.rating[review])
     opinion: Opinion = "reviewed" if text else "had"
-    if not np.isnan(rating) and (middle := model.middle_rating) is not None:
+    if (scale := model.rating_scale) and scale[0] <= rating <= scale[1]:
+        middle = sum(scale) / 2
         opinion = "liked" if rating > middle else "mixed" if rating == middle else "disliked"
     quoted, words = quote(text, item, model.said) if text else ("", [])
     share, shown = part / abs(score) if score else 0.0, _number(rating)

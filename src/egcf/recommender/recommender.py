@@ -14,11 +14,11 @@ import numpy as np
 from egcf.errors import DataError, SettingError
 from egcf.recommender import erasing, growing, storage
 from egcf.recommender.asking import VISITOR, Audience, Ids, as_ids, as_reviews, known_items, unknown_note
-from egcf.recommender.blend import Blend
+from egcf.recommender.blend import Blend, gating_of
 from egcf.recommender.exporting import export
 from egcf.recommender.filtering import ItemFilter
 from egcf.recommender.lists import Block, Lists
-from egcf.recommender.reasons import Explanation, additive, explain, listed, middle_rating, said_in
+from egcf.recommender.reasons import Explanation, additive, explain, listed, rating_scale, said_in
 from egcf.recommender.scorers import Additive, Scorer
 from egcf.reviews.reviews import Items, Reviews
 from egcf.reviews.strings import Strings
@@ -134,7 +134,7 @@ class Recommender:
         brings in its new items. `restore` undoes `retire`. Nothing undoes `erase`: those users' rows are dropped.
         """
         many = isinstance(reviews, list) and all(isinstance(part, Reviews) for part in reviews)
-        parts = [] if reviews is None else reviews if many else [as_reviews(reviews)]
+        parts = [] if reviews is None else reviews if many else [as_reviews(reviews, history=False)]
         if any(part.users.find([VISITOR])[0] >= 0 for part in parts):
             raise DataError("Every review that updates a model needs a user_id.")
         model, items = self, None if items is None else _read_items(items)
@@ -166,6 +166,13 @@ class Recommender:
         """Writes one file. An existing one is replaced only once the new one is complete."""
         storage.write(Path(path), {field.name: getattr(self, field.name) for field in fields(self)})
 
+    def warm_up(self) -> None:
+        """For a process that will answer many requests: loads and compiles now what makes each one quick."""
+        if gating := gating_of(self.scorer):
+            gating.encoder.text.warm_up()
+        history = [{"item_id": self.reviews.items.ids[0], "text": "Good"}] if self.scores_histories else None
+        list(self.recommend_blocks(self.reviews.users.ids.take(slice(1)), history=history))
+
     @property
     def scores_histories(self) -> bool:
         """Whether it can score a history, explain, and update with reviews. Every model can retire and erase."""
@@ -185,8 +192,8 @@ class Recommender:
         return said_in(self)
 
     @cached_property
-    def middle_rating(self) -> float | None:
-        return middle_rating(self.reviews)
+    def rating_scale(self) -> tuple[float, float] | None:
+        return rating_scale(self.reviews)
 
     def _checked(self, history: Any) -> Reviews | None:
         history = None if history is None else as_reviews(history)

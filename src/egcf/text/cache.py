@@ -6,11 +6,13 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
 from egcf.errors import SettingError
 
+_FILE = "vectors.sqlite"
 _SCHEMA = """
 PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB);
@@ -20,7 +22,7 @@ CREATE TABLE IF NOT EXISTS writers (writer TEXT, key BLOB, PRIMARY KEY (writer, 
 
 def digest(user: str) -> str:
     """Stands for a user where their id must not be kept. It is the same in every model."""
-    return hashlib.sha256(f"egcf user\0{user}".encode()).hexdigest()[:32]
+    return hashlib.sha256(f"egcf user\0{normalize('NFC', user)}".encode()).hexdigest()[:32]
 
 
 class VectorCache:
@@ -52,7 +54,7 @@ class VectorCache:
 
 def forget(digests: Iterable[str]) -> None:
     """Overwrites the vectors of all that these users wrote, under every model."""
-    if not _path().is_file():
+    if not (cache_folder() / _FILE).is_file():
         return
     with closing(_connect()) as db, db:
         for writer in digests:
@@ -60,13 +62,13 @@ def forget(digests: Iterable[str]) -> None:
             db.execute("DELETE FROM writers WHERE writer = ?", [writer])
 
 
-def _path() -> Path:
+def cache_folder() -> Path:
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("EGCF_CACHE") or home / "egcf") / "vectors.sqlite"
+    return Path(os.environ.get("EGCF_CACHE") or home / "egcf")
 
 
 def _connect() -> sqlite3.Connection:
-    path = _path()
+    path = cache_folder() / _FILE
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         db = sqlite3.connect(path, timeout=60)

@@ -32,6 +32,9 @@ class Encoder(ABC):
     def encode(self, reviews: Reviews) -> np.ndarray:
         """Vectors of further reviews, in the same space."""
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Spends time now to make many small calls of `encode` quicker."""
+
 
 @dataclass(frozen=True, eq=False)
 class NoText(Encoder):
@@ -65,7 +68,14 @@ class Tfidf(Encoder):
         return cls(lexicon, basis), weights @ basis
 
     def encode(self, reviews: Reviews) -> np.ndarray:
+        if compiled := vars(self).get("compiled"):
+            return compiled.encode(reviews.text)
         return self.lexicon.weigh(reviews.text) @ self.basis
+
+    def warm_up(self) -> None:
+        from egcf.text.kernels import CompiledTfidf
+
+        vars(self)["compiled"] = vars(self).get("compiled") or CompiledTfidf(self.lexicon, self.basis)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 # Taking a review out again leaves less than this, through rounding.
 _RESIDUE = 1e-4
+# Words like "but" are a little commoner than usual for many an item.
+_LEAST_LIFT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ class Said:
         """How much each of these words marks the item's reviews off from all reviews; 0 if it does not."""
         row, share = slice(*self.words.indptr[item : item + 2]), np.zeros(len(self.lexicon.idf), np.float32)
         share[self.words.indices[row]] = self.words.data[row] / max(self.words.data[row].sum(), 1e-12)
-        return np.sqrt(share[words]) * np.log(np.maximum(share[words] / self._usual_share[words], 1))
+        return np.sqrt(share[words]) * np.log(np.maximum(share[words] / (_LEAST_LIFT * self._usual_share[words]), 1))
 
     @cached_property
     def _usual_share(self) -> np.ndarray:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3"
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001faff"
 _BLOCK = 20_000
-_ASCII_GAPS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
+ASCII_GAPS = bytes(byte if byte > 127 or chr(byte).isalnum() else ord(" ") for byte in range(256))
 # For each buffer of text: where its counted texts start (-1 for an empty one), their words and their counts.
 _counted: dict[int, tuple[np.ndarray, Strings, csr_array]] = {}
 
@@ -37,7 +37,7 @@ def split_words(text: str) -> list[str]:
     """Runs of two or more letters or digits, emoji, and each two adjacent characters of unspaced scripts."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     # Cutting at ASCII punctuation is many times quicker than the pattern, and leaves it little to do.
-    pieces = folded.encode().translate(_ASCII_GAPS).decode().split()
+    pieces = folded.encode().translate(ASCII_GAPS).decode().split()
     if folded.isascii():
         return [piece for piece in pieces if len(piece) > 1]
     words: list[str] = []
