@@ -17,7 +17,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     seed: int = setting(0, "Seeds everything random.", ge=0, le=2**32 - 1)
-    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where to train; `auto` is the CPU.")
+    device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where to train; `auto` is a GPU if there is one.")
 
     @classmethod
     def of(cls, model: str, values: dict[str, Any]) -> Self:

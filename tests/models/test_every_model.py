@@ -5,14 +5,21 @@ import pandas as pd
 import pytest
 
 import egcf
-from egcf.errors import SettingError
+from egcf.errors import DataError, SettingError
 from egcf.models import MODELS, model_class
+
+SMALL = {
+    "convmf": {"steps": 2, "filters": 4, "width": 8, "document_words": 20},
+    "rmg": {"steps": 3, "width": 8, "node_reviews": 3},
+    "multivae": {"steps": 50, "hidden": 64, "latent": 16, "learning_rate": 0.01},
+    "ngcf": {"steps": 50, "learning_rate": 0.03},
+}
 
 
 @pytest.fixture(scope="module", params=MODELS)
 def model(request):
     kind = model_class(request.param)
-    return kind(steps=50) if "steps" in kind.Settings.model_fields else kind()
+    return kind(**SMALL.get(request.param, {"steps": 50} if "steps" in kind.Settings.model_fields else {}))
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +36,9 @@ def test_it_learns_from_every_row_and_never_repeats_one(fitted, shop, shop_table
     assert set(lists["source"]) == {"model"}
 
 
-def test_it_beats_popularity(fitted):
+def test_it_beats_popularity(model, fitted):
+    if "rating" in model.needs:
+        pytest.skip("it predicts ratings, not what people choose; test_text_models.py holds it to that")
     ours, popularity = (fitted.held_out[name]["ndcg"] for name in ("model", "mostpop"))
     assert ours == popularity if fitted.model == "mostpop" else ours > 1.3 * popularity
 
@@ -71,7 +80,11 @@ def test_awkward_shapes_give_every_unseen_item_and_no_padding(model, shape, text
         if text
         else reviews_of(rows)
     )
-    lists = model.fit(reviews).recommend(k=1_000)
+    if model.needs and not text:
+        with pytest.raises(DataError, match=f"{model.name} needs a text column"):
+            model.fit(reviews)
+        return
+    lists = (model.changed(steps=2) if "steps" in model.given else model).fit(reviews).recommend(k=1_000)
     assert len(lists) == len(reviews.users) * len(reviews.items) - len(reviews)
     assert np.isfinite(lists["score"]).all()
 
@@ -79,3 +92,8 @@ def test_awkward_shapes_give_every_unseen_item_and_no_padding(model, shape, text
 def test_an_unknown_setting_is_named(model):
     with pytest.raises(SettingError, match=r"'sead'.*'seed'"):
         type(model)(sead=1)
+
+
+def test_every_value_worth_trying_is_allowed(model):
+    for name, values in type(model)().search_space().items():
+        assert [getattr(type(model)(**{name: value}).settings, name) for value in values] == values

@@ -13,7 +13,7 @@ from egcf.training.sampling import Sampler
 def test_negatives_are_uniform_over_the_items_a_user_lacks(reviews_of):
     rows = [("all", n) for n in range(6)] + [("some", 0), ("some", 2), ("some", 3), ("one", 5)]
     reviews = reviews_of(rows)
-    sampler = Sampler(reviews, 0)
+    sampler = Sampler(reviews, np.random.default_rng(0))
     user, _ = sampler.pairs(6_000, by_user=True)
     drawn = Counter(zip(np.array(list(reviews.users))[user].tolist(), sampler.lacked(user).tolist(), strict=True))
     expected = {("some", n): 1_000 for n in (1, 4, 5)} | {("one", n): 600 for n in range(5)}
@@ -23,7 +23,7 @@ def test_negatives_are_uniform_over_the_items_a_user_lacks(reviews_of):
 def test_the_bpr_step_has_the_gradient_of_the_stated_loss(shop):
     settings = egcf.LightGCN(l2=0.5).settings
     network, twin = LightGCNNetwork(shop, settings), LightGCNNetwork(shop, settings.changed(kernels="reference"))
-    network.learn_from_batch()
+    network.learn_from_batch(1)
     u, i = twin.sampler.pairs(len(shop), by_user=False)
     i, j = i + len(shop.users), twin.sampler.lacked(u) + len(shop.users)
     z, e = twin()[0], twin.embeddings[0]

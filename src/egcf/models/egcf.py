@@ -26,7 +26,6 @@ from egcf.recommender.hops import FrozenHops, Gating
 from egcf.reviews.reviews import Reviews
 from egcf.settings import setting
 from egcf.text.edges import EdgeEncoder
-from egcf.timing import timed
 from egcf.training.network import GraphNetwork, array
 from egcf.training.settings import GraphSettings
 
@@ -35,16 +34,16 @@ class PaperSettings(GraphSettings):
     encoder: str = setting("tfidf", "`tfidf`, `opinion`, `given`, `none` or a sentence-transformers model.")
     text_width: int = setting(64, "Width that the encoder reduces a review to.", ge=1, le=1024)
     projection: Literal["leaky", "linear"] = setting("leaky", "Whether a LeakyReLU follows `W r + b`.")
-    gate: GateShape = setting("clamp", "What is done to the cosine.", ("cosine", "clamp", "sigmoid"))
+    gate: GateShape = setting("clamp", "What is done to the cosine.")
     gate_reads: Literal["plain", "correcting"] = setting("plain", "The branch whose vectors the gate compares.")
-    gate_strength: float = setting(1.0, "γ in `1 − γ + γ g`; 0 gives two plain branches.", (0, 0.5, 1), ge=0, le=1)
+    gate_strength: float = setting(1.0, "γ in `1 − γ + γ g`; 0 gives two plain branches.", ge=0, le=1)
     self_loops: bool = setting(False, "Whether `cˡ` gains `cˡ⁻¹ / degree`.")
 
 
 class EGCFNetwork(GraphNetwork):
     def __init__(self, reviews: Reviews, settings: PaperSettings, encoder: EdgeEncoder, r: np.ndarray) -> None:
         super().__init__(reviews, settings, branches=2)
-        self.encoder, self.r = encoder, torch.as_tensor(r, device=self.device)
+        self.encoder, self.r = encoder, self.tensor(r)
         self.W = self.xavier(r.shape[1], settings.width)
         self.b = self.xavier(1, settings.width)
         self.slope = 0.01 if settings.projection == "leaky" else 1.0
@@ -71,11 +70,10 @@ class EGCFPaper(TrainedModel[PaperSettings]):
     name = "egcf-paper"
     Settings = PaperSettings
     preset: ClassVar = {"l2": 0.004, "patience": 100}
+    paper_rates = (1.35e-4, 1e-3)
 
     def network(self, task: Task, settings: PaperSettings) -> EGCFNetwork:
-        with timed("encode"):
-            encoder, r = EdgeEncoder.fit(settings.encoder, task.reviews, settings.text_width, settings.seed)
-        return EGCFNetwork(task.reviews, settings, encoder, r)
+        return EGCFNetwork(task.reviews, settings, *task.encoded(settings))
 
 
 class EGCFAuthors(EGCFPaper):

@@ -19,5 +19,8 @@ class SearchedModel(Model[S]):
     def solver(self, reviews: Reviews, settings: S) -> Callable[[S], Scorer]:
         """Does the work that all values share, and returns the function that does the rest."""
 
+    def search_space(self) -> dict[str, list[Any]]:
+        return {name: values for name, values in super().search_space().items() if name in self.start(self.settings)}
+
     def learn(self, task: Task, settings: S) -> tuple[Scorer, S]:
         return climb(settings, self.start(settings), self.solver(task.reviews, settings), task.held_out)

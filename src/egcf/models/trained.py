@@ -1,7 +1,7 @@
 """The base of models that are trained by gradient."""
 
 from abc import abstractmethod
-from typing import TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from egcf.models.base import Model, Task
 from egcf.recommender.scorers import Scorer
@@ -13,6 +13,17 @@ T = TypeVar("T", bound=TrainingSettings)
 
 
 class TrainedModel(Model[T]):
+    """`paper_rates` is the range of learning rates to search under `schedule=paper`, whose steps are far smaller."""
+
+    paper_rates: ClassVar[tuple[float, float]] = (1e-4, 1e-2)
+
+    def search_space(self) -> dict[str, list[Any]]:
+        space = super().search_space()
+        if self.settings.schedule != "paper":
+            return space
+        paper = {"learning_rate": list(self.paper_rates), "l2": [0, 1e-5, 1e-4, 1e-3, 1e-2]}
+        return {name: paper.get(name, values) for name, values in space.items()}
+
     @abstractmethod
     def network(self, task: Task, settings: T) -> Network:
         """The untrained network."""

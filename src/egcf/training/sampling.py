@@ -11,8 +11,8 @@ class Sampler:
     Items without rows are never drawn.
     """
 
-    def __init__(self, reviews: Reviews, seed: int) -> None:
-        self.rng = np.random.default_rng(seed)
+    def __init__(self, reviews: Reviews, rng: np.random.Generator) -> None:
+        self.rng = rng
         self.items = np.flatnonzero(reviews.item_degree)
         self._reviews = reviews
         self._lacking = len(self.items) - reviews.user_degree

@@ -1,5 +1,7 @@
 """LightGCN (He et al., 2020): `Eˡ = Â Eˡ⁻¹`, `E = Σ_l α_l Eˡ`, `s_ui = e_u·e_i`."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor
 
@@ -23,7 +25,7 @@ class LightGCNSettings(GraphSettings):
 
 class LightGCNNetwork(GraphNetwork):
     def __init__(self, reviews: Reviews, settings: GraphSettings, layer_weights: LayerWeights = "mean") -> None:
-        super().__init__(reviews, settings, branches=1)
+        super().__init__(reviews, settings)
         self.weights = hop_weights(settings.hops, layer_weights)
 
     def forward(self) -> Tensor:
@@ -40,6 +42,8 @@ class LightGCNNetwork(GraphNetwork):
 class LightGCN(TrainedModel[LightGCNSettings]):
     name = "lightgcn"
     Settings = LightGCNSettings
+    preset: ClassVar = {"learning_rate": 0.04, "l2": 0.001, "patience": 100}
+    paper_rates = (1.35e-4, 1e-3)
 
     def network(self, task: Task, settings: LightGCNSettings) -> LightGCNNetwork:
         return LightGCNNetwork(task.reviews, settings, settings.layer_weights)
