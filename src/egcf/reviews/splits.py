@@ -12,6 +12,7 @@ from egcf.errors import DataError, SettingError
 from egcf.reviews.reviews import Reviews
 
 SplitMethod = Literal["last", "time", "random"]
+PARTS = ("train", "validation", "test")
 MIN_HELD_OUT_USERS = 30
 _MIN_LATEST_USERS = 500
 
