@@ -65,12 +65,16 @@ def _row_of(table: Any) -> _Row:
     return _Row(table.dtype.size // 4)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     table_type, index_type = signature.args[:2]
     table = context.make_array(table_type)(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], index_type, types.intp)
-    element = cgutils.get_item_pointer(context, builder, table_type, table, [index])
-    return builder.bitcast(element, context.get_value_type(_row_of(table_type)).as_pointer())
+    return cgutils.get_item_pointer(context, builder, table_type, table, [index])
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    row = context.get_value_type(_row_of(signature.args[0]))
+    return builder.bitcast(_element(context, builder, signature, arguments), row.as_pointer())
 
 
 @intrinsic
@@ -107,13 +111,13 @@ def stream(_: Any, table: Any, index: Any, row: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, table: Any, index: Any) -> Any:
-    """Starts bringing a row into the cache."""
+    """Starts bringing a row, or a number, into the cache."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        first = builder.bitcast(_element(context, builder, signature, arguments), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        for line in range(0, table.dtype.size, _LINE):
+        for line in range(0, context.get_abi_sizeof(context.get_data_type(table.dtype)), _LINE):
             builder.call(fetch, [builder.gep(first, [_INT(line)]), _INT(0), _INT(3), _INT(1)])
 
     return types.void(table, index), generate

@@ -7,8 +7,11 @@ import numpy as np
 from torch import Tensor
 
 from egcf.graph import fused, kernels
+from egcf.graph.device import once_a_graph
 from egcf.graph.graph import Gate, Graph
 from egcf.simd import empty, rows
+
+_RUNS_A_THREAD = 16
 
 
 def plain_hops(graph: Graph, e: Tensor, weights: Sequence[float]) -> Tensor:
@@ -32,13 +35,21 @@ def _array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
-def _shares(cost: np.ndarray) -> np.ndarray:
-    """Cuts the nodes into one run for each thread, given their running cost."""
-    return np.searchsorted(cost, np.linspace(0, cost[-1], numba.get_num_threads() + 1))
+def _runs(cost: np.ndarray, count: int) -> np.ndarray:
+    """Cuts the nodes into so many runs of equal cost: a start and an end for each."""
+    running = np.append(0, np.cumsum(cost))
+    cuts = np.searchsorted(running, np.arange(count + 1) * running[-1] // count)
+    return np.column_stack([cuts[:-1], cuts[1:]])
 
 
-def _slots(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    return _shares(graph.start + 2 * np.arange(graph.nodes + 1)), graph.start, graph.neighbour
+@once_a_graph
+def _shares(graph: Graph, threads: int) -> np.ndarray:
+    """Runs of nodes, dealt out in turn, since a user's slot and an item's slot do not take the same time.
+
+    Numba gives each thread an equal stretch of this list.
+    """
+    runs = _runs(np.diff(graph.start) + 2, threads * _RUNS_A_THREAD)
+    return np.concatenate([runs[thread::threads] for thread in range(threads)])
 
 
 class _Numba(fused.Backend):
@@ -49,10 +60,10 @@ class _Numba(fused.Backend):
         return np.array(values, np.float32)
 
     def layout(self, graph: Graph) -> tuple[Graph, tuple[np.ndarray, ...]]:
-        return graph, _slots(graph)
+        return graph, (_shares(graph, numba.get_num_threads()), graph.start, graph.neighbour)
 
     def pair_gradient(self, z: np.ndarray, left: np.ndarray, right: np.ndarray, d_out: np.ndarray) -> np.ndarray:
         uses = np.bincount(left, minlength=z.shape[1]) + np.bincount(right, minlength=z.shape[1])
-        d_z, shares = empty(*z.shape), _shares(np.append(0, np.cumsum(uses + 1)))
+        d_z, shares = empty(*z.shape), _runs(uses + 1, numba.get_num_threads())
         kernels.dot_pairs_backward(shares, rows(z), left, right, d_out, rows(d_z))
         return d_z

@@ -10,19 +10,20 @@ import torch
 
 from egcf.graph.graph import Graph
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 
-def once_a_graph(make: Callable[[Graph, torch.device], T]) -> Callable[[Graph, torch.device], T]:
+def once_a_graph(make: Callable[[Graph, K], T]) -> Callable[[Graph, K], T]:
     """Keeps the result for as long as its graph lives."""
-    made: WeakKeyDictionary[Graph, dict[torch.device, T]] = WeakKeyDictionary()
+    made: WeakKeyDictionary[Graph, dict[K, T]] = WeakKeyDictionary()
 
     @wraps(make)
-    def get(graph: Graph, device: torch.device) -> T:
-        by_device = made.setdefault(graph, {})
-        if device not in by_device:
-            by_device[device] = make(graph, device)
-        return by_device[device]
+    def get(graph: Graph, key: K) -> T:
+        known = made.setdefault(graph, {})
+        if key not in known:
+            known[key] = make(graph, key)
+        return known[key]
 
     return get
 

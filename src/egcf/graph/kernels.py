@@ -1,7 +1,7 @@
 """Numba kernels behind `cpu`. Together they must equal `reference.gated_hops` and `reference.pair_scores`.
 
 Every output row is written by one thread, in a fixed order, so results do not depend on the thread count.
-Thread `t` has the nodes from `shares[t]` up to `shares[t + 1]`. Tables come as `simd.rows` views.
+A row of `shares` is the start and end of a run of nodes. Tables come as `simd.rows` views.
 """
 
 import numpy as np
@@ -13,7 +13,8 @@ from egcf.simd import kernel, load, prefetch, store, stream, total, zero_row
 Array = np.ndarray
 _ONE, _FLOOR = np.float32(1), np.float32(MIN_NORM)
 _OPEN = np.float32(0.999 / MIN_NORM)
-_AHEAD = 8  # Rows are fetched this many edges before they are needed.
+_AHEAD = 8  # Rows are fetched this many edges before they are needed, or twice as many where there is one table.
+_FAR = 32  # An edge's own numbers, which an item's slots meet out of order, are fetched sooner still.
 
 
 @kernel
@@ -29,11 +30,11 @@ def spread(
     out: Array,
 ) -> None:
     """`out = gain·Â x + scale·base`."""
-    for share in prange(len(shares) - 1):
-        for node in range(shares[share], shares[share + 1]):
+    for share in prange(len(shares)):
+        for node in range(shares[share, 0], shares[share, 1]):
             row = zero_row(x)
             for slot in range(start[node], start[node + 1]):
-                prefetch(x, neighbour[min(slot + _AHEAD, len(neighbour) - 1)])
+                prefetch(x, neighbour[min(slot + 2 * _AHEAD, len(neighbour) - 1)])
                 row += weight[slot] * load(x, neighbour[slot])
             stream(out, node, gain * row + scale * load(base, node))
 
@@ -64,13 +65,14 @@ def spread_both(
 ) -> None:
     """One hop of both branches. The second has one `gated` weight an edge, and a `loop` weight a node."""
     e, c, out_e, out_c = x[0], x[1], out[0], out[1]
-    for share in prange(len(shares) - 1):
-        for node in range(shares[share], shares[share + 1]):
+    for share in prange(len(shares)):
+        for node in range(shares[share, 0], shares[share, 1]):
             plain, correcting = zero_row(e), zero_row(c)
             if loop[node] != 0:
                 correcting = loop[node] * load(c, node)
             for slot in range(start[node], start[node + 1]):
                 ahead = neighbour[min(slot + _AHEAD, len(neighbour) - 1)]
+                prefetch(gated, edge[min(slot + _FAR, len(edge) - 1)])
                 prefetch(e, ahead)
                 prefetch(c, ahead)
                 plain += weight[slot] * load(e, neighbour[slot])
@@ -127,17 +129,21 @@ def spread_both_backward(
     also feels their `pull`.
     """
     d_e, d_c, final_e, final_c, out_e, out_c = d_above[0], d_above[1], d_final[0], d_final[1], out[0], out[1]
-    for share in prange(len(shares) - 1):
-        for node in range(shares[share], shares[share + 1]):
+    pulls = pull.reshape(-1)
+    for share in prange(len(shares)):
+        for node in range(shares[share, 0], shares[share, 1]):
             plain, correcting, pulled = zero_row(d_e), zero_row(d_c), zero_row(p)
             if loop[node] != 0:
                 correcting = loop[node] * load(d_c, node)
             for slot in range(start[node], start[node + 1]):
-                ahead = min(slot + _AHEAD, len(edge) - 1)
+                ahead, far = min(slot + _AHEAD, len(edge) - 1), edge[min(slot + _FAR, len(edge) - 1)]
+                prefetch(gated, far)
+                prefetch(pulls, 3 * np.int64(far) + 2)
                 prefetch(d_e, neighbour[ahead])
                 prefetch(d_c, neighbour[ahead])
-                prefetch(read, neighbour[ahead])
-                prefetch(p, edge[ahead])
+                if pull[edge[ahead], 2] != 0:
+                    prefetch(read, neighbour[ahead])
+                    prefetch(p, edge[ahead])
                 k, other = edge[slot], neighbour[slot]
                 plain += weight[slot] * load(d_e, other)
                 correcting += gated[k] * load(d_c, other)
@@ -192,14 +198,18 @@ def dot_pairs(z: Array, left: Array, right: Array, out: Array) -> None:
 @kernel
 def dot_pairs_backward(shares: Array, z: Array, left: Array, right: Array, d_out: Array, d_z: Array) -> None:
     """Each thread reads all the pairs and writes only to its own nodes, so no sum needs a lock."""
-    for share in prange(len(shares) - 1):
-        first, last = shares[share], shares[share + 1]
+    for share in prange(len(shares)):
+        first, last = shares[share, 0], shares[share, 1]
         for branch in range(len(z)):
             table, d_table = z[branch], d_z[branch]
             for node in range(first, last):
                 store(d_table, node, zero_row(table))
             for pair in range(len(left)):
-                a, b = left[pair], right[pair]
+                a, b, ahead = left[pair], right[pair], right[min(pair + _AHEAD, len(right) - 1)]
+                if first <= a < last:
+                    prefetch(table, ahead)
+                if first <= ahead < last:
+                    prefetch(d_table, ahead)
                 if first <= a < last:
                     store(d_table, a, load(d_table, a) + d_out[pair] * load(table, b))
                 if first <= b < last:
