@@ -9,6 +9,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +40,7 @@ class Live:
 
     def __init__(self, files: Files) -> None:
         self.file, self.metrics, self._files = ModelFile(files.model), Metrics(), files
+        self.scoring = ThreadPoolExecutor(1)  # Numba's kernels may not be started from two threads at once.
         self._item_file: Items | None = None
         self._seen, self._retry_at = (stamp_of(files.model), files.items and stamp_of(files.items)), 0.0
         self._take_model()
@@ -91,8 +93,7 @@ class Live:
 
     def _serve(self, model: Recommender, stamp: str, items: Items | None) -> None:
         model = model if items is None else model.with_items(items)
-        # The first list is slow, and shows that the model works.
-        list(model.recommend_blocks(model.reviews.users.ids.take(slice(1))))
+        self.scoring.submit(model.warm_up).result()  # Which also shows that the model works.
         self.served = Served(model, stamp, self.file.log, Cache(self._files.cache_bytes))
 
 

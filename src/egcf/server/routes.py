@@ -1,7 +1,7 @@
 """The routes under /v1."""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -136,10 +136,10 @@ async def post_reviews(
     """Stores all the reviews or none, before it replies. They shape their users' next lists."""
     service, served = _of(request)
     additive(served.model, "take in new reviews")
-    if scale := served.ratings:
-        # One rating off the scale would change, at the next update, which of everyone's ratings count as liking.
+    if scale := served.model.rating_scale:
+        # A sender on another scale would be misread: one star is a like among ratings of 0 and 1.
         for n, review in enumerate(reviews):
-            if review.rating is not None and not scale[0] <= review.rating <= scale[1]:
+            if review.rating is not None and not min(scale[0], 0) <= review.rating <= scale[1]:
                 raise DataError(f"body.{n}.rating: this model's ratings run from {scale[0]:g} to {scale[1]:g}.")
     now = time.time()
     rows = [review.row(now) for review in reviews]
@@ -149,10 +149,10 @@ async def post_reviews(
 
 
 @router.get("/model", tags=["Model"])
-async def describe_model(request: Request) -> dict[str, Any]:
+async def describe_model(request: Request) -> Record:
     """The model's size, its accuracy on held-out rows, and whether a full fit is due."""
     _, served = _of(request)
     model = served.model
     sizes = {"users": len(model.reviews.users), "items": len(model.reviews.items), "reviews": len(model.reviews)}
-    shown = ("model", "held_out", "scores_histories", "advice")
-    return sizes | {name: getattr(model, name) for name in shown} | {"rating_scale": served.ratings}
+    shown = ("model", "held_out", "scores_histories", "advice", "rating_scale")
+    return sizes | {name: getattr(model, name) for name in shown}

@@ -116,14 +116,6 @@ class Served:
             for item in _matching(self._item_names, text, reviews.item_degree, k)
         ]
 
-    @cached_property
-    def ratings(self) -> tuple[float, float] | None:
-        """The ends of the rating scale, if the model's ratings show one."""
-        rated = self.model.reviews.rating[~np.isnan(self.model.reviews.rating)]
-        if not len(rated) or (lowest := float(rated.min())) == (highest := float(rated.max())):
-            return None
-        return min(lowest, 1), next((top for top in (1, 5, 10, 100) if top >= highest), highest)
-
     @staticmethod
     def _alone(person: Person) -> tuple[str, Any]:
         name = "" if person.erased else person.id
@@ -156,5 +148,5 @@ def _matching(columns: list[pa.Array], text: str, merit: np.ndarray, k: int) -> 
     """The best `k` rows that hold the text in any letter case, after those that equal it."""
     holds = np.any([np.asarray(pc.match_substring(column, text, ignore_case=True)) for column in columns], axis=0)
     rows = np.flatnonzero(holds)
-    unequal = [np.asarray(pc.not_equal(column.take(rows), text)) for column in reversed(columns)]
+    unequal = [np.asarray(pc.not_equal(column.take(rows), text)) for column in reversed(columns) if text]
     return rows[np.lexsort([-merit[rows], *unequal])[:k]]

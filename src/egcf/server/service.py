@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -18,12 +17,9 @@ T = TypeVar("T")
 
 
 class Service:
-    """All scoring is done on one thread: Numba's kernels may not be started from two at once."""
-
     def __init__(self, live: Live, keys: Keys) -> None:
         self.live, self._keys = live, keys
-        self._thread = ThreadPoolExecutor(1)
-        self._batcher = Batcher(answer, self._thread)
+        self._batcher = Batcher(answer, live.scoring)
 
     def check_key(self, request: Request, lists_only: bool) -> None:
         if self._keys.full:
@@ -33,7 +29,7 @@ class Service:
         return await self._batcher.run((served, repr(options)), Question(served, people, options))
 
     async def score(self, work: Callable[..., T], *arguments: Any) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, work, *arguments)
+        return await asyncio.get_running_loop().run_in_executor(self.live.scoring, work, *arguments)
 
     @asynccontextmanager
     async def running(self, _: Any) -> AsyncIterator[None]:
@@ -45,5 +41,5 @@ class Service:
         finally:
             stop.set()
             watcher.join()
-            self._thread.shutdown()
+            self.live.scoring.shutdown()
             self.live.file.log.close()

@@ -17,6 +17,7 @@ from egcf.files import check_writable, remove_dead_drafts, replacing
 from egcf.recommender.asking import history_of
 from egcf.recommender.erasing import digest, without_users
 from egcf.recommender.recommender import Recommender, load
+from egcf.recommender.storage import looks_like_model
 from egcf.reviews.reviews import Reviews
 from egcf.shop.log import Log, Waiting
 
@@ -77,7 +78,7 @@ class ModelFile:
 
     def update(self, reviews: Reviews | None = None, *, erase: Sequence[str] = (), **changes: Any) -> Update:
         """`Recommender.update`, with the log's waiting rows too. An erasure holds even if the rest then fails."""
-        if not self.path.is_file():
+        if not (self.path.is_file() and looks_like_model(self.path)):
             load(self.path)  # Says what is wrong, before a lock is left beside a mistyped name.
         with self.locked():
             before, stamp = self.read()

@@ -66,7 +66,7 @@ export function ratingOf(rating, model) {
 
 export function reviewRow(review, model, footer) {
   const top = h("div.line", {}, itemLink(review), ratingOf(review.rating, model));
-  return h("li", {}, top, review.text && h("p.text", { tabIndex: 0 }, review.text), footer);
+  return h("li", {}, top, review.text && h("p.text", { tabIndex: 0 }, review.text.replace(/\s*\n\s*/g, " · ")), footer);
 }
 
 export function ranked(items, body) {

@@ -2,7 +2,7 @@
 
 import { count, h, itemLink, meter, quiet, ranked, ratingOf } from "./parts.js";
 
-const SHOWN_REASONS = 4;
+const SHOWN_REASONS = 3;
 
 // `explain(item_id)` asks for an explanation. Items that are not among `before` are marked as new.
 export function recommendations(items, model, explain, before) {
@@ -43,7 +43,7 @@ function breakdown({ score, reasons, other }, model) {
       reason.contribution,
       "",
       reason.quote && h("blockquote", {}, `“${reason.quote}”`),
-      reason.words.length && quiet("Words shared with this item’s reviews: ", reason.words.map((word) => h("span.tag", {}, word))),
+      reason.words.length && quiet("Shared words: ", reason.words.map((word) => h("span.tag", {}, word))),
     );
   return [
     ...shown.map(reasonRow),
