@@ -22,6 +22,7 @@ def folder(tmp_path_factory, shop_tables):
 @pytest.fixture
 def run(folder, capsys, monkeypatch):
     monkeypatch.chdir(folder)
+    monkeypatch.delenv("EGCF_DATABASE", raising=False)
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["egcf", *map(str, arguments)])

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import egcf
+from egcf.cli.options import Configuring
 
 
 def test_fit_then_recommend_gives_the_lists_of_the_python_api(run, tmp_path):
@@ -64,6 +65,60 @@ def test_evaluate_reports_every_metric(run):
 def test_evaluate_answers_whether_reviews_help(run):
     printed = run("evaluate", "reviews.csv", "--check-text", "--split", "time", "--set", "steps=25").out
     assert [line.split()[0] for line in printed.splitlines()[-4:-1]] == ["text", "shuffled", "none"]
+
+
+def test_inspect_counts_what_it_set_aside_and_writes_the_lines(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.csv").write_text("user,item,rating\na,x,5\nGuest,x,4\nb,x,superb\n")
+    Path("b.json").write_text('{"user": "c", "item": "x"}\n\n{"user": "d"}')
+    Path("items.csv").write_text("sku,title\n,Lost\nx,Hat\n")
+    found = json.loads(run("inspect", "a.csv", "b.json", "--format", "json").out)
+    assert (found["rows"], found["interactions"], found["unreadable"]) == (5, 3, {"rating": 1})
+    assert found["set_aside"] == {"placeholder user": 1, "no item": 1}
+    assert (
+        "1: rating (row kept)" in run("inspect", "a.csv", "b.json", "--items", "items.csv", "--set-aside", "aside").out
+    )
+    assert Path("aside").read_text().splitlines() == [
+        "file,line,reason",
+        "a.csv,3,placeholder user",
+        "a.csv,4,unreadable rating (row kept)",
+        "b.json,3,no item",
+        "items.csv,2,no item",
+    ]
+
+
+def test_a_history_without_a_user_keeps_its_ratings_and_a_faulty_one_is_refused(run, tmp_path, shop):
+    item, path = shop.items.ids[0], tmp_path / "history.csv"
+    path.write_text(f"item;rating;text\n{item};1;Broke at once\n")
+    found = json.loads(run("recommend", "shop.egcf", "--history", path, "--format", "json").out)
+    expected = egcf.load("shop.egcf").recommend(history=[{"item_id": item, "rating": 1, "text": "Broke at once"}])
+    assert found == expected.to_dict("records")
+    path.write_text(f"user,item,date\na,{item},01/02/2024\n")
+    assert "ambiguous" in run("recommend", "shop.egcf", "--history", path, status=2).err
+
+
+def test_an_allow_list_shorter_than_k_gives_short_lists_and_an_empty_one_none(run, tmp_path, shop):
+    for allowed in list(shop.items)[:3], []:
+        (tmp_path / "allow.txt").write_text("\r\n".join(allowed), encoding="utf-16")
+        found = run("recommend", "shop.egcf", "--user", "who", "--allow", tmp_path / "allow.txt", "--format", "json")
+        assert sorted(row["item_id"] for row in json.loads(found.out)) == sorted(allowed)
+
+
+def test_a_config_table_applies_to_its_model_alone(tmp_path):
+    (path := tmp_path / "c.toml").write_text("seed = 3\nhops = 1\n[lightgcn]\nhops = 2\nlearning-rate = 0.5\n")
+    built = Configuring(config=path).build(None)
+    assert (built.name, built.given) == ("lightgcn", {"seed": 3, "hops": 2, "learning_rate": 0.5})
+    assert Configuring(config=path, assignments=["hops=4"]).build("lightgcn").settings.hops == 4
+    assert Configuring(config=path).settings() == {"seed": 3, "hops": 1}
+    with pytest.raises(egcf.EgcfError, match="settings for lightgcn, but none for ease"):
+        Configuring(config=path).build("ease")
+
+
+def test_fit_can_store_no_text(run, tmp_path):
+    for options, stored in ([], True), (["--no-text"], False):
+        run("fit", "reviews.csv", "-o", tmp_path / "m", "--model", "ease", *options)
+        assert egcf.load(tmp_path / "m").reviews.text.filled.any() == stored
+    assert not (tmp_path / "m.checkpoint").exists()
 
 
 def test_orders_are_shown_with_their_overlap(run, tmp_path):

@@ -38,6 +38,7 @@ class Cells:
         return self.table.column(self.table.column_names.index(name))
 
     def parsed(self, name: str, parse: Callable[[pa.Array], T], rows: np.ndarray | None = None) -> T:
+        pa.default_memory_pool().release_unused()  # Arrow would keep each earlier step's scratch memory.
         cells = self.column(name).combine_chunks()
         with about(f"in column {name!r}, "):
             return parse(cells if rows is None or rows.all() else cells.filter(rows))

@@ -72,7 +72,7 @@ def _text(parts: list[Rows]) -> Strings:
             piece = Strings.from_arrow(words if keep.all() else words.filter(keep)).packed()
             data += piece.data.data
             lengths.append(piece.ends - piece.starts)
-            if len(batches) % 128 == 127:
+            if len(batches) % 32 == 31:
                 pa.default_memory_pool().release_unused()
     offsets = np.cumsum(np.concatenate(lengths))
     return Strings(np.frombuffer(data, np.uint8), offsets[:-1], offsets[1:])

@@ -39,6 +39,9 @@ def _seconds(cells: pa.Array) -> np.ndarray:
         return floats(cells.cast(pa.int64())) / {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}[cells.type.unit]
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         return _from_numbers(floats(cells))
+    with suppress(pa.ArrowInvalid):
+        if cells.type == pa.large_string():
+            return _from_numbers(floats(cells))
     cells = pc.utf8_lower(texts(cells))
     numeric = flags(pc.match_substring_regex(cells, f"^{NUMBER}$"))
     if not numeric.all():  # A spreadsheet may group a timestamp's digits.
