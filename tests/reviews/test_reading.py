@@ -64,6 +64,7 @@ SAME = {
     "accents apart": unicodedata.normalize("NFD", CSV),
     "one byte that is not utf-8": CSV.encode().replace("è".encode(), b"\xe8", 1),
     "spaces after commas": CSV.replace(",a,4.5,10,", ", a, 4.5, 10, "),
+    "a space after a quote": CSV.replace('€5"', '€5" '),
     "a separator ends the header": CSV.replace("text\n", "text,\n"),
     "a separator ends a row": CSV.replace("20,\n", "20,,\n"),
     "two header rows": "Customer,Product,Review,,\n" + CSV,
@@ -110,6 +111,18 @@ def test_a_path_means_that_very_file(file, rows):
 def test_quotes_in_a_plain_tsv_are_text(file):
     reviews = read_reviews(file('user\titem\ttext\na\tx\t"Great" buy\nb\tx\t"open\n'))
     assert list(reviews.text) == ['"Great" buy', '"open']
+    assert list(read_reviews(file('user\titem\ttext\na\tx\t"open\nb\tx\tsize 5"\n')).text) == ['"open', 'size 5"']
+
+
+def test_files_joined_with_their_marks_and_headers(file):
+    reviews = read_reviews(file("\ufeffuser,item\na,x\n\ufeffuser,item\nb,x\n"))
+    assert (list(reviews.users), reviews.sources[0].set_aside) == (["a", "b"], {"repeated header": 1})
+
+
+def test_texts_cut_inside_a_character_leave_the_rest_of_a_file_as_it_is(file):
+    text = "とても良い商品でした"
+    content = b"user,item,text\n" + b"".join(b"%d,x,%s\n" % (n, text.encode()[:-1]) for n in range(9))
+    assert {found[:9] for found in read_reviews(file(content)).text} == {text[:9]}
 
 
 @pytest.mark.parametrize(
@@ -197,6 +210,9 @@ BAD = {
     "damaged, cut short": gzip.compress(CSV.encode())[:-9],
     "damaged.*Parquet": b"PAR1 and no more",
     "Save it as UTF-8": "user,item,text\na,x,Очень хороший товар рекомендую всем".encode("cp1251"),
+    "line 2 is not text": "user,item,text\na,x,とても良い商品でした".encode("shift_jis"),
+    "known encoding": "user,item,text\na,x,非常好的商品我很喜欢".encode("gbk"),
+    "lines are empty": "\n" * 60 + CSV,
     "damaged.*zip": b"PK\x03\x04",
     "holds 2 files": zipped(a=CSV, b=CSV),
     "not a workbook": zipped(mimetype="a letter"),

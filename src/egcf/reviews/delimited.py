@@ -30,16 +30,22 @@ def read_delimited(file: IO[bytes], wanted: Wanted) -> Cells:
     headers = {each: header_of([_split(line, each) for line in start], wanted) for each in ",\t;|"}
     separator = max(headers, key=lambda each: (headers[each].merit, -headers[each].end, len(headers[each].names)))
     header = headers[separator]
-    if wanted.bare and sum(map(bool, header.names)) == 1:
+    if wanted.bare and sum(map(bool, header.names)) <= 1:
         return _read_list(file, header, wanted.bare)
-    # Standard quoting, then backslash escapes, then the plain TSV in which a quote is only a character.
+    if not header.names:
+        raise DataError(f"its first {FIRST_ROWS} lines are empty. Remove them.")
+    # Standard quoting, backslash escapes, the plain TSV in which a quote is only a character, and typed spaces.
     quotings: list[dict[str, Any]] = [{}, {"escapechar": "\\"}, *[{"quoting": csv.QUOTE_NONE}] * (separator == "\t")]
+    readings = [(quoting, False) for quoting in quotings] + [({}, True)]
     errors = []
-    for quoting in quotings:
+    for quoting, spaced in readings:
         notes = list(header.notes)
         with closing(lines(file, notes)) as text:
+            rows: Iterable[str] = islice(text, header.end, None)
+            if spaced:
+                rows = (re.sub(f'" +(?=[{separator}]|$)', '"', line) for line in rows)
             try:
-                return _read_rows(islice(text, header.end, None), header, wanted, notes, delimiter=separator, **quoting)
+                return _read_rows(rows, header, wanted, notes, delimiter=separator, **quoting)
             except csv.Error as error:
                 errors.append(str(error))
     raise DataError(errors[0])
@@ -47,6 +53,12 @@ def read_delimited(file: IO[bytes], wanted: Wanted) -> Cells:
 
 def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _is_several_rows(row: list[str]) -> bool:
+    """In a plain TSV, a review that opens with a quote and a later one that ends in one would pass for one cell."""
+    parts = [line.split("\t") for line in "\t".join(row).split("\n")]
+    return all(len(cells) == len(row) and all(map(str.strip, cells[:2])) for cells in parts)
 
 
 def _read_list(file: IO[bytes], header: Header, name: str) -> Cells:
@@ -69,6 +81,8 @@ def _read_rows(text: Iterable[str], header: Header, wanted: Wanted, notes: list[
     line = first = header.end + 1
     try:
         for row in reader:
+            if first + reader.line_num > line + 1 and dialect["delimiter"] == "\t" and _is_several_rows(row):
+                raise csv.Error
             if len(row) != width and len(row) >= named and not "".join(row[width:]).strip():
                 row = (row + [""] * width)[:width]  # Spreadsheets are careless about empty cells at a row's end.
             if len(row) == width and (row[0].strip() or "".join(row).strip()):

@@ -26,7 +26,7 @@ FORMATS = "egcf reads CSV, TSV, JSON, Parquet and Excel"
 TOO_LONG = f"is over the limit of {MAX_CELL >> 20} MiB. Shorten it, or close its quotes."
 
 _CODECS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY", "zstd": rb"\x28\xb5\x2f\xfd"}
-_STRAYS = re.compile("[\udc80-\udcff]+")
+_STRAY, _NOT_ASCII = re.compile("[\udc80-\udcff]"), re.compile("[^\0-\x7f]+")
 _AS_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 
 
@@ -91,20 +91,23 @@ def lines(file: IO[bytes], notes: list[str], longest: int = MAX_CELL) -> Generat
     """Unicode text, with any line ending. Bytes that are not UTF-8 are read as Windows-1252, each on its own."""
     encoding = json.detect_encoding(head(file, 4))
     text = io.TextIOWrapper(file, encoding, "surrogateescape")
-    strays = runs = first = 0
+    strays = letters = runs = first = 0
     try:
         for number, line in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
             if len(line) > longest:
                 raise DataError(f"line {number:,} {TOO_LONG}")
-            if not line.isascii() and (found := _STRAYS.findall(line)):
-                strays, runs, first = strays + sum(map(len, found)), runs + len(found), first or number
-                line = line.translate(_AS_WINDOWS)
+            if not line.isascii():
+                line = line.removeprefix("\ufeff")  # Left where files were joined.
+                if found := len(_STRAY.findall(line)):
+                    others = _NOT_ASCII.findall(line)
+                    strays, letters, runs = strays + found, letters + sum(map(len, others)), runs + len(others)
+                    line, first = line.translate(_AS_WINDOWS), first or number
             yield line
     finally:
         if not file.closed:
             text.detach()
     # Western accents stand alone among plain letters, where other scripts make whole words of such bytes.
-    if strays > 2 * runs + 3:
+    if strays > max(4, letters / 3) and letters > 2 * runs:
         raise DataError(f"line {first:,} is not text in a known encoding; {FORMATS}. Save it as UTF-8.")
     if strays:
         notes.append(f"Bytes that are not UTF-8 were read as Windows-1252: {strays:,}, from line {first:,} on.")
