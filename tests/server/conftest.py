@@ -76,7 +76,9 @@ def server(path):
 
     def start(*options, **environment):
         command = [sys.executable, "-m", "egcf", "serve", path, "--port", "0", *map(str, options)]
-        started.append(process := subprocess.Popen(command, stderr=-1, text=True, env=os.environ | environment))
+        environment = os.environ | environment
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, cwd=path.parent, env=environment)
+        started.append(process)
         said = process.stderr.readline()
         assert said.startswith("Serving"), said + process.stderr.read()
         process.url = said.split()[-1]

@@ -53,11 +53,6 @@ class Review(Strict):
     rating: Annotated[float, Field(ge=-1_000, le=1_000)] | None = None
     timestamp: datetime | None = Field(None, description="ISO 8601, or Unix seconds or milliseconds. UTC by default.")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _bare_id(cls, value: Any) -> Any:
-        return {"item_id": value} if isinstance(value, str | int) else value
-
     def row(self, now: float | None = None) -> Row:
         given = self.timestamp
         time = now if given is None else given.replace(tzinfo=given.tzinfo or UTC).timestamp()
@@ -75,8 +70,12 @@ class PostedReview(Review):
         return user
 
 
+def _as_review(value: Any) -> Any:
+    return {"item_id": value} if isinstance(value, str | int) else value
+
+
 History = Annotated[
-    list[Review],
+    list[Annotated[Review, BeforeValidator(_as_review, json_schema_input_type=Review | str)]],
     Field(max_length=MAX_HISTORY, fail_fast=True, description="Reviews or bare item ids. Nothing is stored."),
 ]
 

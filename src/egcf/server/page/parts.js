@@ -15,7 +15,8 @@ export const card = (title, ...children) => h("section.card", {}, h("h2", {}, ti
 export const count = (n, thing) => `${n.toLocaleString("en")} ${thing}${n === 1 ? "" : "s"}`;
 export const nameOf = (item) => item.title || item.item_id;
 export const itemLink = (item) => h("a.name", { href: `#items/${part(item.item_id)}` }, nameOf(item));
-export const heading = (title, note, aside) => h("div.heading", {}, h("div", {}, h("h1", {}, title), quiet(note)), aside);
+export const heading = (title, note, aside) =>
+  h("div.heading", {}, h("div", {}, h("h1", {}, title), quiet(note)), aside);
 
 export function meter(share, kind) {
   const bar = h("i", {});
@@ -26,7 +27,13 @@ export function meter(share, kind) {
 // Searches "users" or "items".
 export function search(kind, placeholder, choose) {
   const matches = h("ul", { hidden: true });
-  const input = h("input", { type: "search", placeholder, ariaLabel: placeholder, autocomplete: "off", maxLength: 200 });
+  const input = h("input", {
+    type: "search",
+    placeholder,
+    ariaLabel: placeholder,
+    autocomplete: "off",
+    maxLength: 200,
+  });
   const option = (found) => {
     const onclick = () => {
       matches.hidden = true;
@@ -71,5 +78,9 @@ export function reviewRow(review, model, footer) {
 
 export function ranked(items, body) {
   if (!items.length) return quiet("No item is left to list.");
-  return h("ol.rows.ranked", {}, items.map((item) => h("li", {}, h("span.rank", {}, `${item.rank}`), h("div", {}, body(item)))));
+  return h(
+    "ol.rows.ranked",
+    {},
+    items.map((item) => h("li", {}, h("span.rank", {}, `${item.rank}`), h("div", {}, body(item)))),
+  );
 }

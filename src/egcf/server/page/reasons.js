@@ -35,7 +35,13 @@ function breakdown({ score, reasons, other }, model) {
   const scale = Math.max(...[score, other, restSum, largest[0].contribution].map(Math.abs));
   const row = (label, value, kind, ...more) => {
     const number = h("span.number", {}, `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`);
-    return h("div", {}, h("div.line", {}, h("span", {}, label), number), meter(value / scale, value < 0 ? "against" : kind), ...more);
+    return h(
+      "div",
+      {},
+      h("div.line", {}, h("span", {}, label), number),
+      meter(value / scale, value < 0 ? "against" : kind),
+      ...more,
+    );
   };
   const reasonRow = (reason) =>
     row(
@@ -43,7 +49,11 @@ function breakdown({ score, reasons, other }, model) {
       reason.contribution,
       "",
       reason.quote && h("blockquote", {}, `“${reason.quote}”`),
-      reason.words.length && quiet("Shared words: ", reason.words.map((word) => h("span.tag", {}, word))),
+      reason.words.length &&
+        quiet(
+          "Shared words: ",
+          reason.words.map((word) => h("span.tag", {}, word)),
+        ),
     );
   return [
     ...shown.map(reasonRow),

@@ -18,12 +18,22 @@ export async function customers(model, id) {
   const rows = reviews.slice(0, SHOWN_REVIEWS).map((r) => reviewRow(r, model, r.timestamp && quiet(day(r.timestamp))));
   const note = reviews.length ? count(reviews.length, "review") : "No reviews, so the list is of popular items";
   return [
-    heading(id, note, search("users", "Find a customer", (found) => go("customers", found.user_id))),
+    heading(
+      id,
+      note,
+      search("users", "Find a customer", (found) => go("customers", found.user_id)),
+    ),
     h(
       "div.columns",
       {},
-      card("Recommended", recommendations(items, model, (item) => ask(`${user}/explanations/${part(item)}`))),
-      card(reviews.length > rows.length ? "Their latest reviews" : "Their reviews", rows.length ? h("ul.rows", {}, rows) : quiet("None yet.")),
+      card(
+        "Recommended",
+        recommendations(items, model, (item) => ask(`${user}/explanations/${part(item)}`)),
+      ),
+      card(
+        reviews.length > rows.length ? "Their latest reviews" : "Their reviews",
+        rows.length ? h("ul.rows", {}, rows) : quiet("None yet."),
+      ),
     ),
   ];
 }
@@ -34,15 +44,29 @@ export async function items(model, id) {
   const [similar, found] = await Promise.all([ask(`items/${part(id)}/similar`), ask(`items?k=1&q=${part(id)}`)]);
   const [item] = found.items;
   const line = (each, note) => h("div.line", {}, itemLink(each), h("span.quiet.number", {}, note));
-  const neighbour = (each) => [line(each, each.score.toFixed(2)), meter(Math.max(each.score, 0) / similar.items[0].score)];
+  const neighbour = (each) => [
+    line(each, each.score.toFixed(2)),
+    meter(Math.max(each.score, 0) / similar.items[0].score),
+  ];
   const note = [item.title && item.item_id, count(item.reviews, "review")].filter(Boolean).join(" · ");
   return [
-    heading(nameOf(item), note, search("items", "Find an item", (each) => go("items", each.item_id))),
+    heading(
+      nameOf(item),
+      note,
+      search("items", "Find an item", (each) => go("items", each.item_id)),
+    ),
     h(
       "div.columns",
       {},
       card("Most like it", ranked(similar.items, neighbour)),
-      card("Most reviewed", h("ul.rows", {}, mostReviewed.map((each) => h("li", {}, line(each, count(each.reviews, "review")))))),
+      card(
+        "Most reviewed",
+        h(
+          "ul.rows",
+          {},
+          mostReviewed.map((each) => h("li", {}, line(each, count(each.reviews, "review")))),
+        ),
+      ),
     ),
   ];
 }
@@ -74,7 +98,12 @@ export async function visitor(model) {
   const form = reviewForm(model, (review) => change(review.item_id, review));
   return [
     heading("New visitor", "Write a few reviews and watch the list change. Nothing is stored."),
-    h("div.columns.form-first", {}, h("div.stack", {}, form, card("Your reviews", own)), card("Recommended for you", list)),
+    h(
+      "div.columns.form-first",
+      {},
+      h("div.stack", {}, form, card("Your reviews", own)),
+      card("Recommended for you", list),
+    ),
   ];
 }
 
@@ -88,11 +117,26 @@ function reviewForm(model, add) {
   const text = h("textarea", { rows: 3, placeholder: "What did you think of it?", ariaLabel: "Your review" });
   const [lowest, top] = model.rating_scale ?? [];
   const stars = [1, 2, 3, 4, 5].map((n) => [(n * top) / 5, top === 5 ? `${n} ★` : `${(n * top) / 5}`]);
-  const levels = !top ? [] : top === 1 ? [[lowest, "Disliked"], [1, "Liked"]] : stars;
+  const levels = !top
+    ? []
+    : top === 1
+      ? [
+          [lowest, "Disliked"],
+          [1, "Liked"],
+        ]
+      : stars;
   const choice = ([value, label]) =>
     h("label", {}, h("input", { type: "radio", name: "rating", value, defaultChecked: value === top }), label);
   const ratings = top && h("div.choices", { role: "radiogroup", ariaLabel: "Rating" }, levels.map(choice));
-  const form = h("form.card", {}, h("h2", {}, "Write a review"), picker, ratings, text, h("button.primary", {}, "Add review"));
+  const form = h(
+    "form.card",
+    {},
+    h("h2", {}, "Write a review"),
+    picker,
+    ratings,
+    text,
+    h("button.primary", {}, "Add review"),
+  );
   const input = picker.querySelector("input");
   const unpick = () => input.setCustomValidity("Choose an item from the list.");
   input.addEventListener("input", unpick);
@@ -108,7 +152,13 @@ function reviewForm(model, add) {
 }
 
 export async function model(model) {
-  const figure = (name) => h("div.card", {}, h("b.number", {}, model[name].toLocaleString("en")), quiet(name === "users" ? "customers" : name));
+  const figure = (name) =>
+    h(
+      "div.card",
+      {},
+      h("b.number", {}, model[name].toLocaleString("en")),
+      quiet(name === "users" ? "customers" : name),
+    );
   return [
     heading("The model", `Fitted as ${model.model}`),
     h("div.figures", {}, ["users", "items", "reviews"].map(figure)),
@@ -134,6 +184,8 @@ function accuracy({ model, held_out: found }) {
       measure("recall", "Recall@10", "The share of held-out items that were in the top ten"),
       measure("ndcg", "nDCG@10", "The same, with more credit for a higher place"),
     ),
-    quiet(`Measured on ${found.rows} (${count(found.users, "customer")}). Those rows also chose the settings, so the figures are a little optimistic.`),
+    quiet(
+      `Measured on ${found.rows} (${count(found.users, "customer")}). Those rows also chose the settings, so the figures are a little optimistic.`,
+    ),
   ];
 }
