@@ -1,6 +1,7 @@
 """Scores to ranked lists."""
 
 import sys
+from contextlib import suppress
 
 import numpy as np
 
@@ -53,7 +54,14 @@ def suits_kernel(scores: int, k: int) -> bool:
     if scores <= _FEW or k > _LONG_LIST:
         return False
     _ranked += scores
-    return _ranked > _WORTH_LOADING or "numba" in sys.modules
+    return _ranked > _WORTH_LOADING or _numba_has_started()
+
+
+def _numba_has_started() -> bool:
+    """Importing it is only half of the wait: the rest comes with the first kernel."""
+    with suppress(KeyError, AttributeError, ValueError):
+        return bool(sys.modules["numba"].threading_layer())
+    return False
 
 
 def refuse_nan(broken: bool) -> None:
