@@ -1,8 +1,9 @@
-"""The fused kernels against the plain PyTorch reference, on Baby with 4 hops, as ratios within one run.
+"""The fused kernels against the plain PyTorch reference and against the memory's speed, as ratios within one run.
 
-python benchmarks/speed.py
+python benchmarks/speed.py [--rows N]
 """
 
+import argparse
 import math
 import time
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from egcf.models.egcf import EGCFNetwork
 from egcf.reviews.splits import Split
 from egcf.text.edges import EdgeEncoder
 from egcf.training.loop import train
+from synthetic import synthetic_reviews
 
 HOPS = 4
 
@@ -28,6 +30,22 @@ def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def hop_traffic(name: str, graph: Graph, module: ModuleType, clock: Callable[..., float], device: str) -> None:
+    """A plain hop reads a row, an index and a weight for each slot, and reads and writes a row for each node.
+
+    Rows that are still in a cache count too, so a graph that fits there can outrun the memory.
+    """
+    x, block = torch.randn(graph.nodes, 64, device=device), torch.ones(2, 2**27, device=device)
+    moved, weights = 2 * graph.edges * (256 + 8) + 2 * graph.nodes * 256, hop_weights(HOPS, "mean")
+    works = lambda: module.plain_hops(graph, x, weights), block.sum, lambda: block[0].copy_(block[1])
+    hop, reading, copying = np.median([[clock(work) for work in works] for _ in range(6)][1:], axis=0)
+    ours, memory = HOPS * moved / hop / 1e9, block.nbytes / min(reading, copying) / 1e9
+    print(
+        f"A plain hop on {name} ({x.nbytes / 1e6:.0f} MB of vectors): {hop / HOPS * 1e3:.1f} ms, {ours:.0f} GB/s. "
+        f"The better of reading and copying 1 GiB: {memory:.0f} GB/s. Ratio: {ours / memory:.2f}"
+    )
 
 
 def hops(split: Split) -> None:
@@ -42,9 +60,7 @@ def hops(split: Split) -> None:
     # The two take turns, so that a slow spell of the machine falls on both.
     rounds = [[median(both_ways(module) for _ in range(7)) for module in (cpu, reference)] for _ in range(10)]
     fused, plain = np.median(rounds, axis=0)
-    print(
-        f"Hops, forward and backward: fused {fused * 1e3:.1f} ms, reference {plain * 1e3:.1f} ms: {plain / fused:.1f}×"
-    )
+    print(f"Baby, both ways: fused {fused * 1e3:.1f} ms, reference {plain * 1e3:.1f} ms: {plain / fused:.1f}×")
 
 
 def whole_run(split: Split) -> None:
@@ -68,6 +84,12 @@ def whole_run(split: Split) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=10_000_000, help="of the synthetic graph")
+    rows = parser.parse_args().rows
     print(f"{torch.get_num_threads()} threads")
+    hop_traffic("Gowalla", Graph.of(data_sets.load("gowalla", 0).train), cpu, seconds, "cpu")
+    large = Graph.of(egcf.read_reviews(synthetic_reviews(rows, text=False)))
+    hop_traffic(f"{rows:,} synthetic edges", large, cpu, seconds, "cpu")
     hops(data_sets.load("baby", 0))
     whole_run(data_sets.load("baby", 0))

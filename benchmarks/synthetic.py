@@ -21,7 +21,7 @@ _ROWS_A_CHUNK = 100_000
 _FIRST_DAY, _SPAN = 1_420_070_400, 8 * 365 * 86_400
 
 
-def synthetic_reviews(rows: int, seed: int = 0) -> pa.Table:
+def synthetic_reviews(rows: int, seed: int = 0, text: bool = True) -> pa.Table:
     """`user_id`, `item_id`, `rating`, `timestamp` (Unix seconds) and `text`, in time order, with distinct pairs."""
     if rows < FEWEST_ROWS:
         raise ValueError(f"Ask for at least {FEWEST_ROWS:,} rows.")
@@ -43,8 +43,8 @@ def synthetic_reviews(rows: int, seed: int = 0) -> pa.Table:
             "item_id": _ids(rng, "i", items).take(item),
             "rating": rating,
             "timestamp": timestamp,
-            "text": _texts(rng, topic[item], rating),
         }
+        | ({"text": _texts(rng, topic[item], rating)} if text else {})
     )
 
 

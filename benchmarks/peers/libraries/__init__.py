@@ -1,0 +1,1 @@
+"""How each library is driven. These modules run in that library's own environment."""
