@@ -146,6 +146,7 @@ def test_orders_are_shown_with_their_overlap(run, tmp_path):
         ("fit reviews.csv -o shop.egcf --set hops", "KEY=VALUE"),
         ("fit reviews.csv -o shop.egcf --set without=grph", "grph"),
         ("fit reviews.csv -o shop.egcf --config bad.toml", "bad.toml"),
+        ("fit reviews.csv -o shop.egcf --config missing.toml", "missing.toml: there is no such file"),
         ("fit reviews.csv -o reviews.csv", "also an input"),
         ("fit reviews.csv -o items.csv", "not an egcf model"),
         ("fit reviews.csv -o nowhere/shop.egcf", "no folder"),

@@ -10,7 +10,7 @@ import pytest
 
 from egcf.errors import DataError
 from egcf.reviews.reading import read_reviews
-from egcf.reviews.streams import MAX_CELL, MAX_NESTING
+from egcf.reviews.streams import MAX_CELL, MAX_NESTING, MAX_TYPED, read_text
 
 CAPPED = """
 import resource, sys, egcf.reviews.reading, pandas, fastexcel, psutil
@@ -36,6 +36,12 @@ def test_a_cell_has_a_limit(file):
     ):
         with pytest.raises(DataError, match="limit of 16 MiB"):
             read_reviews(source)
+
+
+def test_settings_and_queries_have_a_limit(file):
+    assert len(read_text(file("#" * MAX_TYPED))) == MAX_TYPED
+    with pytest.raises(DataError, match="limit of 1 MiB"):
+        read_text(file("#" * (MAX_TYPED + 1)))
 
 
 def test_nesting_has_a_limit(file):

@@ -2,39 +2,32 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import egcf
+from egcf.cli.configuring import Configuring as Configuring
+from egcf.cli.configuring import ModelName as ModelName
 from egcf.databases import Query, check_not_address, write_table
-from egcf.errors import DataError, SettingError
+from egcf.errors import SettingError
 from egcf.files import check_writable
-from egcf.models import MODELS, model_class
+from egcf.reviews.streams import read_text
 from egcf.writing import Block, FormatName, choose_format, record_row, write_record, write_rows
 
 if TYPE_CHECKING:
-    from egcf.models.base import Model
     from egcf.reviews.reviews import Reviews
 
 
 _QUERY = re.compile(r"\s*(select|with)\s", re.IGNORECASE)
-_MAX_TEXT = 1 << 20
-_TABLE_SETTINGS = {"weights"}
 
 
 def _column(meaning: str) -> Any:
     return Option(help=meaning, metavar="NAME", rich_help_panel="Columns, for when the guess is wrong")
-
-
-def _model(*names: str, **details: Any) -> Any:
-    return Option(*names, rich_help_panel="Model", **details)
 
 
 def _database(name: str, meaning: str, metavar: str, **details: Any) -> Any:
@@ -54,7 +47,6 @@ Data = Annotated[list[str], Argument(help=DATA_HELP, metavar="DATA...")]
 SavedModel = Annotated[Path, Argument(help="A model that `fit` saved.", metavar="MODEL")]
 Items = Annotated[Path | None, Option(help="Item titles, descriptions and other fields.", metavar="FILE")]
 Interactions = Annotated[list[Path] | None, Option(help="Orders or clicks; repeatable.", metavar="FILE")]
-ModelName = Annotated[str | None, _model("--model", help=f"{', '.join(MODELS)} (default: egcf).", metavar="NAME")]
 K = Annotated[int, Option("-k", min=1, help="Length of each list.", metavar="N")]
 Threads = Annotated[
     int | None,
@@ -104,72 +96,10 @@ class Reading:
         if not (database := self.database or os.environ.get("EGCF_DATABASE")):
             raise SettingError("A query needs a database: give --database URL, or set EGCF_DATABASE.")
         if in_file:
-            return Query(_read_text(Path(given)), database, name=str(given))
+            return Query(read_text(Path(given)), database, name=str(given))
         if isinstance(given, Path):  # As a path, it has lost any doubled slash.
             raise SettingError("This option takes a file. Save the query in one whose name ends in .sql.")
         return Query(given, database)
-
-
-@dataclass
-class Configuring:
-    """A model's settings. Named options override `--set`, which overrides `--config`."""
-
-    encoder: Annotated[
-        str | None, _model(help="tfidf, opinion, given, none, or a sentence-transformers model.", metavar="NAME")
-    ] = None
-    config: Annotated[Path | None, _model(help="Settings, as `key = value` lines.", metavar="FILE.toml")] = None
-    assignments: Annotated[list[str] | None, _model("--set", help="One setting; repeatable.", metavar="KEY=VALUE")] = (
-        None
-    )
-    seed: Annotated[int | None, _model(help="Seeds the model and the split (default: 0).", metavar="N")] = None
-    device: Annotated[Literal["auto", "cpu", "cuda"] | None, _model(help="Where to train.")] = None
-
-    def tables(self) -> dict[str, dict[str, Any]]:
-        """The file's tables that are named after models. Each applies to its model alone."""
-        return {name: table for name, table in self._file.items() if _is_model_table(name, table)}
-
-    def settings(self, name: str | None = None) -> dict[str, Any]:
-        """The settings that all models share, or those of the model with this `name`."""
-        settings = {key: value for key, value in self._file.items() if key not in self.tables()}
-        settings |= self.tables().get(name or "", {})
-        settings = {key.replace("-", "_"): value for key, value in settings.items()}
-        for assignment in self.assignments or []:
-            key, equals, value = assignment.partition("=")
-            if not equals:
-                raise SettingError(f"--set takes KEY=VALUE, not {assignment!r}.")
-            settings[key.strip().replace("-", "_")] = value.strip()
-        named = {"encoder": self.encoder, "seed": self.seed, "device": self.device}
-        settings |= {key: value for key, value in named.items() if value is not None}
-        if settings.get("device") == "cpu":
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""  # Pretrained encoders take any GPU that they can see.
-        return settings
-
-    def build(self, name: str | None) -> "Model[Any]":
-        """With no `name`, the model that the file is for."""
-        tables = self.tables()
-        if name is None and len(tables) > 1:
-            raise SettingError(f"{self.config} has settings for {' and '.join(tables)}. Choose one with --model.")
-        self.settings()  # --device must act before PyTorch is imported.
-        kind = model_class(name or next(iter(tables), "egcf"))
-        if tables and kind.name not in tables:
-            raise SettingError(
-                f"{self.config} has settings for {' and '.join(tables)}, but none for {kind.name}. "
-                f"Change --model, or add a table [{kind.name}]."
-            )
-        return kind(**self.settings(kind.name))
-
-    @cached_property
-    def _file(self) -> dict[str, Any]:
-        try:
-            return {} if self.config is None else tomllib.loads(_read_text(self.config))
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            advice = 'Write one `key = value` a line, with words in quotes, as in encoder = "tfidf".'
-            raise SettingError(f"Cannot read the settings in {self.config}: {error}. {advice}") from None
-
-
-def _is_model_table(name: str, table: Any) -> bool:
-    """A setting that is a table, such as `[weights]`, is not one."""
-    return isinstance(table, dict) and name not in _TABLE_SETTINGS
 
 
 @dataclass
@@ -205,19 +135,6 @@ class Writing:
             self.rows([record_row(record)])
         else:
             write_record(record, text, choose_format(self.form, self.output), self.output)
-
-
-def _read_text(path: Path) -> str:
-    from egcf.reviews.streams import lines, opened
-
-    check_not_address(path)
-    try:
-        with opened(path) as file:
-            if file.seek(0, os.SEEK_END) > _MAX_TEXT:
-                raise DataError(f"it is over the limit of {_MAX_TEXT >> 20} MiB. Check the path.")
-            return "".join(lines(file, []))
-    except DataError as error:
-        raise SettingError(f"{path}: {error}") from None
 
 
 def check_output(output: Path | None, *inputs: Any) -> None:

@@ -16,9 +16,11 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
+from egcf.databases import check_not_address
 from egcf.errors import DataError
 
 MAX_CELL = 16 << 20
+MAX_TYPED = 1 << 20
 MAX_COLUMNS = 2000
 MAX_NESTING = 64
 MAX_EXPANSION, ALWAYS_ALLOWED = 200, 256 << 20  # Review files shrink about fivefold when packed.
@@ -85,6 +87,18 @@ def _inner(file: IO[bytes]) -> Any:
                 raise DataError(f"this zip archive holds {len(names)} files. Unpack it, and name the folder.")
             return archive.open(names[0])
     return None
+
+
+def read_text(path: Path) -> str:
+    """A file that a person wrote, such as settings or a query."""
+    check_not_address(path)
+    try:
+        with opened(path) as file:
+            if file.seek(0, io.SEEK_END) > MAX_TYPED:
+                raise DataError(f"it is over the limit of {MAX_TYPED >> 20} MiB. Check the path.")
+            return "".join(lines(file, []))
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
 
 
 def lines(file: IO[bytes], notes: list[str], longest: int = MAX_CELL) -> Generator[str, None, None]:
