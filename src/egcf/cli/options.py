@@ -43,7 +43,7 @@ def _limit_threads(count: int | None) -> int | None:
 
 
 DATA_HELP = "Reviews: CSV, JSON, Parquet or Excel files, a folder of them, - for standard input, or a SQL query."
-Data = Annotated[list[str], Argument(help=DATA_HELP, metavar="DATA...")]
+Data = Annotated[list[str], Argument(help=DATA_HELP, metavar="DATA")]
 SavedModel = Annotated[Path, Argument(help="A model that `fit` saved.", metavar="MODEL")]
 Items = Annotated[Path | None, Option(help="Item titles, descriptions and other fields.", metavar="FILE")]
 Interactions = Annotated[list[Path] | None, Option(help="Orders or clicks; repeatable.", metavar="FILE")]
