@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/python -m egcf.reviews.sample build/demo
 	$(BIN)/egcf fit build/demo/reviews.csv --items build/demo/items.csv -o build/demo/shop.egcf
 	@echo "Recommendations for two customers of the synthetic shop, and for a stranger:"
-	$(BIN)/egcf recommend build/demo/shop.egcf --user customer-002 --user customer-007 --user stranger -k 5
+	$(BIN)/egcf recommend build/demo/shop.egcf --user customer-002 --user customer-007 --user stranger -k 3 --reasons
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -18,6 +18,7 @@ class Settings(BaseModel):
 
     seed: int = setting(0, "Seeds everything random.", ge=0, le=2**32 - 1)
     device: Literal["auto", "cpu", "cuda"] = setting("auto", "Where to train; `auto` is a GPU if there is one.")
+    memory_gib: float | None = setting(None, "Refuse a fit that would need more. Unset: the free memory.", gt=0)
 
     @classmethod
     def of(cls, model: str, values: dict[str, Any]) -> Self:

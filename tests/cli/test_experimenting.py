@@ -1,4 +1,5 @@
 import json
+import tomllib
 
 import pandas as pd
 import pytest
@@ -30,7 +31,7 @@ def test_what_tune_writes_feeds_fit(run, tmp_path):
     run("fit", "reviews.csv", "--config", tmp_path / "best.toml", "-o", tmp_path / "model")
     fitted = egcf.load(tmp_path / "model")
     assert fitted.model == "itemknn"
-    assert f"shrink = {fitted.settings['shrink']}" in (tmp_path / "best.toml").read_text()
+    assert tomllib.loads((tmp_path / "best.toml").read_text())["itemknn"].items() < fitted.settings.items()
 
 
 def test_compare_gives_what_evaluate_does_and_resumes(run, tmp_path):
@@ -50,7 +51,7 @@ def test_compare_gives_what_evaluate_does_and_resumes(run, tmp_path):
 def test_a_failure_gives_status_1_after_the_results_and_no_password_is_saved(run, tmp_path):
     models, secret = ("--model", "mostpop", "--model", "ease memory_gib=1e-9"), "postgresql://me:hunter2@db/shop"
     printed = run("compare", "reviews.csv", *models, "--database", secret, "--report", tmp_path / "r.html", status=1)
-    assert ("mostpop" in printed.out, "failed. EASE needs" in printed.err) == (True, True)
+    assert ("mostpop" in printed.out, "failed. Fitting ease" in printed.err) == (True, True)
     assert "egcf compare reviews.csv" in (page := (tmp_path / "r.html").read_text())
     assert "hunter2" not in page
 

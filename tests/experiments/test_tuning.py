@@ -61,5 +61,5 @@ def test_only_what_makes_the_model_what_it_is_stays_fixed():
 
 
 def test_if_every_trial_fails_the_first_reason_is_given(split):
-    with pytest.raises(SettingError, match=r"Every trial.*memory_gib"):
-        egcf.tune(egcf.EASE(memory_gib=1e-9), split, 2)
+    with pytest.raises(SettingError, match=r"Every trial.*cannot be cut"):
+        egcf.tune(egcf.DGCF(intents=3), split, 2)

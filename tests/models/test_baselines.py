@@ -27,7 +27,7 @@ def test_ease(shop, r):
 
 
 def test_ease_refuses_what_would_not_fit(shop):
-    with pytest.raises(SettingError, match=r"needs 0\.000\d+ GiB.*itemknn"):
+    with pytest.raises(SettingError, match=r"needs about 0\.000\d+ GiB.*itemknn"):
         egcf.EASE(memory_gib=1e-4).fit(shop)
 
 

@@ -135,3 +135,11 @@ def test_given_vectors_tell_which_items_are_alike(reviews_of, dense_limit):
         for name in ("given", "none")
     )
     assert given > 1.5 * none
+
+
+def test_a_known_user_scores_as_a_newcomer_with_the_same_reviews(shop):
+    fitted = egcf.EGCF(steps=5, weights={"all": 1, "graph": 1}).fit(shop)
+    own = [{key: row[key] for key in row.keys() - {"title"}} for row in fitted.reviews_of("customer-002")]
+    known, new = fitted.recommend("customer-002"), fitted.recommend(history=own)
+    assert new["item_id"].tolist() == known["item_id"].tolist()
+    assert fitted.explain("customer-002", known["item_id"][0]).other == pytest.approx(0, abs=1e-4)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import egcf
+from egcf import memory
 from egcf.errors import DataError, SettingError
 from egcf.models import MODELS, model_class
 
@@ -97,3 +98,9 @@ def test_an_unknown_setting_is_named(model):
 def test_every_value_worth_trying_is_allowed(model):
     for name, values in type(model)().search_space().items():
         assert [getattr(type(model)(**{name: value}).settings, name) for value in values] == values
+
+
+def test_a_fit_that_would_not_fit_in_the_free_memory_is_refused(model, shop, monkeypatch):
+    monkeypatch.setattr(memory, "free_bytes", lambda: 100_000)
+    with pytest.raises(SettingError, match=rf"Fitting {model.name} on 4,399 rows.* GiB.*itemknn"):
+        model.fit(shop)

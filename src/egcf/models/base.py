@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 import numpy as np
 
 from egcf.errors import DataError, SettingError
+from egcf.memory import check_memory
 from egcf.ranking.fallback import popular_scores
 from egcf.recommender.held_out import HeldOut
 from egcf.recommender.recommender import Recommender
@@ -70,6 +71,7 @@ class Model(ABC, Generic[S]):
     preset: ClassVar[dict[str, Any]] = {}
     needs: ClassVar[tuple[Literal["text", "rating"], ...]] = ()
     scores_new_items: ClassVar[bool] = False
+    memory_advice: ClassVar[str] = "Fit on fewer rows, or use itemknn."
 
     def __init__(self, **settings: Any) -> None:
         self.given = settings
@@ -150,9 +152,17 @@ class Model(ABC, Generic[S]):
                 return f"The model {self.name} needs a {column} column, and these reviews have none"
         return None
 
+    def bytes_needed(self, reviews: Reviews) -> float:
+        """An estimate of the most memory that a fit takes, beyond the reviews themselves."""
+        return 100 * len(reviews)
+
     def check(self, reviews: Reviews, items: Items | None) -> None:
         if reason := self.lacks(reviews):
             raise DataError(f"{reason}. Name it with --text-col or --rating-col, or choose another model.")
+        job = f"Fitting {self.name} on {len(reviews):,} rows and {len(reviews.items):,} items"
+        # A model's default budget holds beside the free memory; a given one holds alone.
+        for budget in [self.settings.memory_gib] + [None] * (self.given.get("memory_gib") is None):
+            check_memory(job, self.bytes_needed(reviews), budget, self.memory_advice)
         if items is not None and (items.ids.find(reviews.items.ids) < 0).all():
             raise DataError(
                 f"The item file shares no id with the reviews: it has ids like {items.ids.ids[0]!r}, and they have "

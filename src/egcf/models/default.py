@@ -16,7 +16,7 @@ from egcf.items.ridge import RIDGES, DenseRidge, SparseRidge
 from egcf.items.sequences import sequences
 from egcf.models.base import Model, Task
 from egcf.models.baselines.lightgcn import LightGCNNetwork
-from egcf.models.egcf import EGCFNetwork, PaperSettings
+from egcf.models.egcf import EGCFNetwork, PaperSettings, network_bytes
 from egcf.recommender.blend import Blend, Term
 from egcf.recommender.scorers import dense
 from egcf.reviews.reviews import Reviews
@@ -57,6 +57,12 @@ class EGCF(Model[DefaultSettings]):
     Settings = DefaultSettings
     preset: ClassVar = {"learning_rate": 0.04, "patience": 50}
     scores_new_items = True
+    memory_advice = "Lower `width` and `text_width`, fit on fewer rows, or use itemknn."
+
+    def bytes_needed(self, reviews: Reviews) -> float:
+        items = len(reviews.items)
+        hop = 16 * items**2 if items <= self.settings.dense_limit else 20_000 * items
+        return hop + network_bytes(reviews, self.settings)
 
     def learn(self, task: Task, settings: DefaultSettings) -> tuple[Blend, DefaultSettings]:
         reviews, held_out = task.reviews, task.held_out
@@ -70,7 +76,8 @@ class EGCF(Model[DefaultSettings]):
             # With neither text nor ratings the gate has nothing to read, and the plain branch is all there is.
             network = EGCFNetwork(reviews, settings, encoder, r) if r.shape[1] else LightGCNNetwork(reviews, settings)
             settings = settings.changed(steps=train(network, settings, len(reviews), held_out))
-            blend = replace(blend, graph=network.finished())
+            # A user's own vector adds no accuracy to the blend, and no review could explain its share of a score.
+            blend = replace(blend, graph=replace(network.finished(), personal=False))
         if search:
             blend = fit_weights(blend, settings.without, search, rounds=2)
         return blend, settings.changed(weights=blend.weights)

@@ -16,6 +16,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 import torch
+from pydantic import field_validator
 from torch import Tensor
 from torch.nn.functional import leaky_relu
 
@@ -26,6 +27,7 @@ from egcf.recommender.hops import FrozenHops, Gating
 from egcf.reviews.reviews import Reviews
 from egcf.settings import setting
 from egcf.text.edges import EdgeEncoder
+from egcf.text.encoders import ENCODERS
 from egcf.training.network import GraphNetwork, array
 from egcf.training.settings import GraphSettings
 
@@ -38,6 +40,11 @@ class PaperSettings(GraphSettings):
     gate_reads: Literal["plain", "correcting"] = setting("plain", "The branch whose vectors the gate compares.")
     gate_strength: float = setting(1.0, "γ in `1 − γ + γ g`; 0 gives two plain branches.", ge=0, le=1)
     self_loops: bool = setting(False, "Whether `cˡ` gains `cˡ⁻¹ / degree`.")
+
+    @field_validator("encoder")
+    @classmethod
+    def _any_case(cls, name: str) -> str:
+        return name.lower() if name.lower() in ENCODERS else name
 
 
 class EGCFNetwork(GraphNetwork):
@@ -64,6 +71,13 @@ class EGCFNetwork(GraphNetwork):
         return self.freeze(layers, self.weights, gating)
 
 
+def network_bytes(reviews: Reviews, settings: PaperSettings) -> float:
+    """The word counts, `r`, `p` and two of its gradients, and the tables of both branches."""
+    text = int((reviews.text.ends - reviews.text.starts).sum())
+    edges = len(reviews) * 4 * (settings.text_width * bool(text) + 3 * settings.width + 8 * settings.hops)
+    return 2 * text + edges + settings.table_bytes(reviews, branches=2)
+
+
 class EGCFPaper(TrainedModel[PaperSettings]):
     """EGCF as the paper writes it."""
 
@@ -71,6 +85,9 @@ class EGCFPaper(TrainedModel[PaperSettings]):
     Settings = PaperSettings
     preset: ClassVar = {"l2": 0.004, "patience": 100}
     paper_rates = (1.35e-4, 1e-3)
+
+    def bytes_needed(self, reviews: Reviews) -> float:
+        return network_bytes(reviews, self.settings)
 
     def network(self, task: Task, settings: PaperSettings) -> EGCFNetwork:
         return EGCFNetwork(task.reviews, settings, *task.encoded(settings))

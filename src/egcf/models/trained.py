@@ -5,9 +5,10 @@ from typing import Any, ClassVar, TypeVar
 
 from egcf.models.base import Model, Task
 from egcf.recommender.scorers import Scorer
+from egcf.reviews.reviews import Reviews
 from egcf.training.loop import train
 from egcf.training.network import Network
-from egcf.training.settings import TrainingSettings
+from egcf.training.settings import PairSettings, TrainingSettings
 
 T = TypeVar("T", bound=TrainingSettings)
 
@@ -23,6 +24,10 @@ class TrainedModel(Model[T]):
             return space
         paper = {"learning_rate": list(self.paper_rates), "l2": [0, 1e-5, 1e-4, 1e-3, 1e-2]}
         return {name: paper.get(name, values) for name, values in space.items()}
+
+    def bytes_needed(self, reviews: Reviews) -> float:
+        tables = self.settings.table_bytes(reviews) if isinstance(self.settings, PairSettings) else 0
+        return super().bytes_needed(reviews) + tables
 
     @abstractmethod
     def network(self, task: Task, settings: T) -> Network:

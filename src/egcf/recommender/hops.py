@@ -49,7 +49,8 @@ class FrozenHops(Embedded, Additive):
     """The user's half of `graph.reference.gated_hops` or, without `gating`, of `plain_hops`.
 
     `user` is layer 0 (users × branches × width), `item_layers` is layers 0 to L − 1 (L × items × branches × width)
-    and `item` is the final vectors (items × branches·width). A newcomer's layer 0 is zero.
+    and `item` is the final vectors (items × branches·width). A newcomer's layer 0 is zero. Unless the scores are
+    `personal`, so is everyone's, and `user` is kept only for training on.
     """
 
     weights: tuple[float, ...]
@@ -57,6 +58,7 @@ class FrozenHops(Embedded, Additive):
     item_layers: np.ndarray
     item: np.ndarray
     gating: Gating | None
+    personal: bool = True
 
     def add_to(self, tally: Tally, weight: float = 1) -> None:
         own, sent = self._parts(tally.histories, weight)
@@ -72,7 +74,7 @@ class FrozenHops(Embedded, Additive):
 
     def _parts(self, histories: Histories, scale: float) -> tuple[np.ndarray, np.ndarray]:
         """What the final vectors, times `scale`, owe to each user's layer 0, and to each review."""
-        owner, degree, known = histories.owner, histories.degree, histories.users >= 0
+        owner, degree, known = histories.owner, histories.degree, (histories.users >= 0) & self.personal
         n = (degree[owner] * np.maximum(histories.reviews.item_degree[histories.item], 1)) ** -0.5
         own = np.zeros((len(known), *self.user.shape[1:]), np.float32)
         own[known] = self.user[histories.users[known]]

@@ -54,7 +54,7 @@ class Reason:
 class Explanation:
     """`reasons` come largest first, and with `other` they sum to `score`.
 
-    `other` is owed to no single review: the item's popularity, and what training learned about this user.
+    `other` is owed to no single review: the item's popularity, or a vector that training gave this user.
     """
 
     user_id: str

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from egcf.errors import SettingError
+from egcf.reviews.reviews import Reviews
 from egcf.settings import Settings, setting
 
 FALLBACK_STEPS = 100
@@ -42,6 +43,9 @@ class PairSettings(TrainingSettings):
     """For models that learn to score the pairs that occur above those that do not."""
 
     loss: Literal["bpr", "softmax"] = setting("bpr", "Pairwise (BPR) or sampled softmax.")
+    temperature: float | None = setting(
+        None, "If set, the softmax is of cosines over this; scores stay dot products.", gt=0
+    )
     draw: Literal["rows", "users"] = setting("rows", "Whether each row or each user is as likely to be in a batch.")
     negatives: int = setting(256, "Items that the softmax draws for each group of users.", ge=1)
     l2: float = setting(0.01, "Penalty on the batch's layer-0 vectors.", (1e-3, 3e-3, 0.01, 0.03), ge=0)
@@ -49,6 +53,10 @@ class PairSettings(TrainingSettings):
     kernels: Literal["auto", "fused", "reference"] = setting(
         "auto", "The Numba or Triton kernels, or their plain PyTorch twin. `auto` is Numba, or the twin on a GPU."
     )
+
+    def table_bytes(self, reviews: Reviews, branches: int = 1) -> int:
+        """Of the embeddings, with their copies for the optimiser, the best state, the layers and the gradients."""
+        return 10 * branches * (len(reviews.users) + len(reviews.items)) * self.width * 4
 
     def share_of_width(self, parts: int) -> int:
         if self.width % parts:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from egcf.errors import SettingError
 from egcf.items.ridge import RIDGES, ridge
 from egcf.models.searched import SearchedModel
 from egcf.recommender.scorers import ItemToItem, Scorer
@@ -24,17 +23,15 @@ class EASESettings(Settings):
 class EASE(SearchedModel[EASESettings]):
     name = "ease"
     Settings = EASESettings
+    memory_advice = "Use itemknn, gfcf or egcf, whose memory is linear in the items."
+
+    def bytes_needed(self, reviews: Reviews) -> float:
+        return 24 * len(reviews.items) ** 2
 
     def start(self, settings: EASESettings) -> dict[str, Any]:
         return {"ridge": 100} | ({"decay": 0.8} if settings.recency else {})
 
     def solver(self, reviews: Reviews, settings: EASESettings) -> Callable[[EASESettings], Scorer]:
-        need = 24 * len(reviews.items) ** 2 / 2**30
-        if need > settings.memory_gib:
-            raise SettingError(
-                f"EASE needs {need:.3g} GiB for {len(reviews.items):,} items, and memory_gib is "
-                f"{settings.memory_gib:g}. Raise it, or use itemknn, gfcf or egcf."
-            )
         gram = (reviews.matrix().T @ reviews.matrix()).astype(float)
         solve = lru_cache(3)(lambda l2: ridge(gram.toarray(order="C"), l2))
         return lambda chosen: ItemToItem(solve(chosen.ridge), chosen.decay or 1)
