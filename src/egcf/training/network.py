@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import softplus
 
 from egcf.errors import SettingError
-from egcf.graph.graph import MIN_NORM, Graph
+from egcf.graph.graph import Graph
 from egcf.graph.links import FusedLinks, Links
 from egcf.recommender.hops import FrozenHops, Gating
 from egcf.recommender.scorers import Scorer, Vectors
@@ -119,8 +119,6 @@ class GraphNetwork(Network):
 
         The sum is the same for all of a user's pairs, so it is computed once a user.
         """
-        if self.settings.temperature:
-            z = z * (self.settings.temperature * (z * z).sum((0, 2), keepdim=True).clamp(min=MIN_NORM**2)).rsqrt()
         distinct, which = np.unique(user, return_inverse=True)
         groups = np.resize(distinct, _SOFTMAX_GROUPS * -(-len(distinct) // _SOFTMAX_GROUPS))
         drawn = self.rng.choice(self.sampler.items, _SOFTMAX_GROUPS * self.settings.negatives)

@@ -43,9 +43,6 @@ class PairSettings(TrainingSettings):
     """For models that learn to score the pairs that occur above those that do not."""
 
     loss: Literal["bpr", "softmax"] = setting("bpr", "Pairwise (BPR) or sampled softmax.")
-    temperature: float | None = setting(
-        None, "If set, the softmax is of cosines over this; scores stay dot products.", gt=0
-    )
     draw: Literal["rows", "users"] = setting("rows", "Whether each row or each user is as likely to be in a batch.")
     negatives: int = setting(256, "Items that the softmax draws for each group of users.", ge=1)
     l2: float = setting(0.01, "Penalty on the batch's layer-0 vectors.", (1e-3, 3e-3, 0.01, 0.03), ge=0)

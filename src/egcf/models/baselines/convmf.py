@@ -101,7 +101,7 @@ class ConvMFNetwork(Network):
             assert value.grad is not None
             gradient, value.grad = value.grad + self.settings.weight_decay * value, None
             square = self.get_buffer(f"square{n}").lerp_(gradient**2, 0.1)
-            value -= self.settings.learning_rate * gradient / (square.sqrt() + 1e-7)
+            value.addcdiv_(gradient, square.sqrt() + 1e-7, value=-self.settings.learning_rate)
 
     def scorer(self) -> Vectors:
         return Vectors(array(self.p), array(self.q))
