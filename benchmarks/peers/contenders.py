@@ -33,7 +33,10 @@ PYG_LIGHTGCN = Contender("PyG LightGCN", "pyg", "LightGCN", _PYG, every=8, patie
 # RecBole also runs at its default rate and penalty. There its accuracy falls after the first epochs, and its default
 # patience of 10 would stop it in that dip.
 RECBOLE_DEFAULTS = replace(RECBOLE_LIGHTGCN, grid=grid(n_layers=3, learning_rate=0.001), every=10, patience=8)
-GOWALLA_LIGHTGCN = Contender("egcf lightgcn", "egcf", "lightgcn", grid())
+_GOWALLA = grid(
+    loss="softmax", negatives=512, batch_size=10**6, l2=0.04, learning_rate=0.05, check_every=50, patience=200
+)
+GOWALLA_LIGHTGCN = Contender("egcf lightgcn", "egcf", "lightgcn", _GOWALLA)
 
 _RIDGES = 10.0, 30.0, 100.0, 300.0
 _ALS = grid(factors=(64, 128), regularization=(10, 30, 100), alpha=(3, 10, 30))

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from egcf.experiments.results import Comparison, SweepPoint
+from egcf.experiments.significance import margin
 
 _STYLE: Any = {
     "font.size": 9,
@@ -55,7 +56,7 @@ def _figures(comparison: Comparison, looks: Looks) -> Iterator[tuple[str, Figure
         yield "Learning curves of the first seed. That of egcf is its graph branches alone.", _with_legend(figure)
     for setting in dict.fromkeys(point.setting for point in comparison.sweeps):
         points = [point for point in comparison.sweeps if point.setting == setting]
-        yield f"Recall and novelty against {setting}.", _sweep(points, k, looks)
+        yield f"Recall and novelty against {setting}, with 95% intervals over users.", _sweep(points, k, looks)
         if setting == "hops" and (
             deep := {at.result.name: at.result for at in sorted(points, key=lambda at: at.value)}
         ):
@@ -79,8 +80,9 @@ def _sweep(points: list[SweepPoint], k: int, looks: Looks) -> Figure:
     for axes, (metric, label) in zip(panels, (("recall", "Recall"), ("efd", "EFD")), strict=True):
         for name in dict.fromkeys(at.result.name for at in points):
             own = [at for at in points if at.result.name == name]
-            line = [str(at.value) for at in own], [at.result.metrics[f"{metric}@{k}"] for at in own]
-            axes.plot(*line, label=name, **looks[name])
+            values = [at.result.per_user[f"{metric}@{k}"] for at in own]
+            line = [str(at.value) for at in own], [each.mean() for each in values]
+            axes.errorbar(*line, [margin(each) or 0 for each in values], capsize=3, label=name, **looks[name])
         axes.set(xlabel=points[0].setting, ylabel=f"test {label}@{k}")
     return _with_legend(figure)
 

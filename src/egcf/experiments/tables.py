@@ -128,9 +128,10 @@ def _tables(comparison: Comparison) -> Iterator[tuple[str, Table]]:
     columns = {
         "Seconds a run": [Cell(result.seconds, ".1f") for result in results],
         "Peak GiB": [Cell(result.peak_gib, ".2f") for result in results],
-        "Tuning trials": [Cell(len(result.tuning), "d") for result in results],
-        "Tuning seconds": [Cell(sum(trial["seconds"] for trial in result.tuning), ".0f") for result in results],
     }
+    if any(result.tuning for result in results):
+        columns["Tuning trials"] = [Cell(len(result.tuning), "d") for result in results]
+        columns["Tuning seconds"] = [Cell(sum(t["seconds"] for t in result.tuning), ".0f") for result in results]
     note = "A run encodes, trains and ranks in a process of its own, whose memory includes the libraries and the data."
     yield "cost", Table("Time and memory", note, names | columns)
 
