@@ -34,7 +34,7 @@ PYG_LIGHTGCN = Contender("PyG LightGCN", "pyg", "LightGCN", _PYG, every=8, patie
 # patience of 10 would stop it in that dip.
 RECBOLE_DEFAULTS = replace(RECBOLE_LIGHTGCN, grid=grid(n_layers=3, learning_rate=0.001), every=10, patience=8)
 _GOWALLA = grid(
-    loss="softmax", negatives=512, batch_size=10**6, l2=0.04, learning_rate=0.05, check_every=50, patience=200
+    loss="softmax", negatives=512, batch_size=10**6, l2=0.02, learning_rate=0.03, check_every=50, patience=200
 )
 GOWALLA_LIGHTGCN = Contender("egcf lightgcn", "egcf", "lightgcn", _GOWALLA)
 

@@ -137,9 +137,8 @@ def test_given_vectors_tell_which_items_are_alike(reviews_of, dense_limit):
     assert given > 1.5 * none
 
 
-def test_a_known_user_scores_as_a_newcomer_with_the_same_reviews(shop):
-    fitted = egcf.EGCF(steps=5, weights={"all": 1, "graph": 1}).fit(shop)
-    own = [{key: row[key] for key in row.keys() - {"title"}} for row in fitted.reviews_of("customer-002")]
-    known, new = fitted.recommend("customer-002"), fitted.recommend(history=own)
-    assert new["item_id"].tolist() == known["item_id"].tolist()
-    assert fitted.explain("customer-002", known["item_id"][0]).other == pytest.approx(0, abs=1e-4)
+def test_graph_reviews_is_the_graph_term_less_what_no_review_owns(shop):
+    whole, part = (egcf.EGCF(steps=5, weights={term: 1}).fit(shop) for term in ("graph", "graph_reviews"))
+    whole, part = (fitted.explain("customer-002", "item-013") for fitted in (whole, part))
+    assert abs(whole.other) > 0.01
+    assert (part.score, part.other) == pytest.approx((whole.score - whole.other, 0), abs=1e-5)

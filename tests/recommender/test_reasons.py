@@ -20,16 +20,17 @@ def owed_to_no_review(model, user, item):
     scorer, user, item = model.scorer, model.reviews.users.find([user])[0], model.reviews.items.find([item])[0]
     if model.model == "mostpop":
         return lambda _: scorer.score[item]
-    bias = sum(scorer.weights[name] * values[item] for name, values in getattr(scorer, "biases", {}).items())
+    blend = scorer.weights if model.model == "egcf" else {"graph": 1}
+    bias = sum(blend[name] * values[item] for name, values in getattr(scorer, "biases", {}).items())
     graph = getattr(scorer, "graph", scorer)
-    if user < 0 or model.model == "egcf" or not hasattr(graph, "user"):
+    if user < 0 or not hasattr(graph, "user"):
         return lambda _: bias
 
     def other(degree):
         own = graph.weights[0] * graph.user[user]
         if graph.gating and graph.gating.gate.self_loops:
             own[1] = graph.user[user, 1] * sum(weight / degree**hop for hop, weight in enumerate(graph.weights))
-        return own.ravel() @ graph.item[item]
+        return bias + blend["graph"] * own.ravel() @ graph.item[item]
 
     return other
 

@@ -173,7 +173,7 @@ def _report_unknown(fitted: "Recommender", given: Any, path: Path) -> None:
 
 def _describe(found: "Explanation") -> str:
     rows = [(r.contribution, str(r), ", ".join(r.words), r.quote and f"“{r.quote}”") for r in found.reasons]
-    rows += [(found.other, "Other: popularity, and the user's own vector", "", "")]
+    rows += [(found.other, "Owed to no single review, such as popularity", "", "")]
     rows += [(found.score, f"The score of {found.title or found.item_id}", "", "")]
     parts, reasons, words, quotes = map(list, zip(*rows, strict=True))
     shares = [f"{part / abs(found.score):5.0%}" if found.score else "" for part in parts]

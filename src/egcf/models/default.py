@@ -17,7 +17,7 @@ from egcf.items.sequences import sequences
 from egcf.models.base import Model, Task
 from egcf.models.baselines.lightgcn import LightGCNNetwork
 from egcf.models.egcf import EGCFNetwork, PaperSettings, network_bytes
-from egcf.recommender.blend import Blend, Term
+from egcf.recommender.blend import GRAPH_TERMS, Blend, Term
 from egcf.recommender.scorers import dense
 from egcf.reviews.reviews import Reviews
 from egcf.settings import setting
@@ -49,6 +49,11 @@ class DefaultSettings(PaperSettings):
     def _split(cls, terms: Any) -> Any:
         return terms.replace(",", " ").split() if isinstance(terms, str) else terms
 
+    @field_validator("without")
+    @classmethod
+    def _whole_graph(cls, terms: list[Term]) -> list[Term]:
+        return list(dict.fromkeys([*terms, *GRAPH_TERMS])) if "graph" in terms else terms
+
 
 class EGCF(Model[DefaultSettings]):
     """Chooses α and λ, then the stopping step of the two branches, then the weights of the blend."""
@@ -70,14 +75,13 @@ class EGCF(Model[DefaultSettings]):
             encoder, r, said = task.once(_read, reviews, settings.encoder, settings.text_width, settings.seed)
         blend, settings = item_side(task, settings, said)
         search = None if settings.weights else held_out
-        if blend.weights.get("graph") or (search and "graph" not in settings.without):
+        if any(map(blend.weights.get, GRAPH_TERMS)) or (search and "graph" not in settings.without):
             if len(reviews.items) > _BPR_ITEMS and not settings.model_fields_set & {"loss", "l2"}:
                 settings = settings.changed(loss="softmax", l2=0.03)
             # With neither text nor ratings the gate has nothing to read, and the plain branch is all there is.
             network = EGCFNetwork(reviews, settings, encoder, r) if r.shape[1] else LightGCNNetwork(reviews, settings)
             settings = settings.changed(steps=train(network, settings, len(reviews), held_out))
-            # A user's own vector adds no accuracy to the blend, and no review could explain its share of a score.
-            blend = replace(blend, graph=replace(network.finished(), personal=False))
+            blend = replace(blend, graph=network.finished())
         if search:
             blend = fit_weights(blend, settings.without, search, rounds=2)
         return blend, settings.changed(weights=blend.weights)

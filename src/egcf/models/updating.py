@@ -64,7 +64,7 @@ def _warm_start(old: FrozenHops, growth: Growth, settings: Any) -> FrozenHops:
     network.load_state_dict({name: torch.tensor(values) for name, values in state.items()})
     if steps := math.ceil(settings.steps * min(_STEPS * growth.changed_rows / len(reviews), 1)):
         train(network, settings.changed(steps=steps, learning_rate=_RATE * settings.learning_rate), len(reviews), None)
-    return replace(network.finished(), personal=old.personal)
+    return network.finished()
 
 
 def _moved(values: np.ndarray, source: np.ndarray) -> np.ndarray:

@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 
 Term = Literal[
     "all", "recent", "fresh", "disliked", "next", "next_hop", "together", "trending", "rare",
-    "popular", "popular_lately", "popular_now", "well_rated", "graph",
+    "popular", "popular_lately", "popular_now", "well_rated", "graph", "graph_reviews",
 ]  # fmt: skip
+GRAPH_TERMS: tuple[Term, ...] = ("graph", "graph_reviews")
 # In telling how alike two items are, the branches mostly order those that the hop does not tell apart.
 _GRAPH_LIKENESS = 0.3
 
@@ -35,8 +36,9 @@ class Blend(Additive):
         s = (x + next_hop·x_recent F) B  +  (x_usual B) ⊙ Σ_k w_k lifts[k]
             + next·x_recent F  +  together·x_recent T  +  graph·(e_u·e_i + c_u·c_i)  +  Σ_k w_k biases[k]
 
-    The score is linear in `weights`, and a missing weight is 0. A rating goes from disliked to liked between
-    the two values of `liking`. `said` is kept for updates and reasons.
+    `graph_reviews` adds the part of the `graph` term that is not owed to the user's own layer 0. The score is linear
+    in `weights`, and a missing weight is 0. A rating goes from disliked to liked between the two values of `liking`.
+    `said` is kept for updates and reasons.
     """
 
     weights: dict[str, float]
@@ -51,7 +53,7 @@ class Blend(Additive):
 
     @property
     def terms(self) -> list[str]:
-        return [term for term in get_args(Term) if term != "graph" or self.graph is not None]
+        return [term for term in get_args(Term) if term not in GRAPH_TERMS or self.graph is not None]
 
     def liked(self, rating: np.ndarray) -> np.ndarray:
         """From 0 to 1. A missing rating is not a dislike."""
@@ -68,8 +70,8 @@ class Blend(Additive):
 
     def add_to(self, tally: Tally) -> None:
         w, x = self._used, self.review_weights(tally.histories)
-        if self.graph is not None and "graph" in w:
-            self.graph.add_to(tally, w["graph"])
+        if self.graph is not None and w.keys() & GRAPH_TERMS:
+            self.graph.add_to(tally, *(w.get(term, 0) for term in GRAPH_TERMS))
         if (query := self._mix(x)) is not None:
             tally.add(tally.rows(query) @ self.hop)
         if self._lift is not None:

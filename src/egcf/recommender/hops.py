@@ -49,8 +49,7 @@ class FrozenHops(Embedded, Additive):
     """The user's half of `graph.reference.gated_hops` or, without `gating`, of `plain_hops`.
 
     `user` is layer 0 (users × branches × width), `item_layers` is layers 0 to L − 1 (L × items × branches × width)
-    and `item` is the final vectors (items × branches·width). A newcomer's layer 0 is zero. Unless the scores are
-    `personal`, so is everyone's, and `user` is kept only for training on.
+    and `item` is the final vectors (items × branches·width). A newcomer's layer 0 is zero.
     """
 
     weights: tuple[float, ...]
@@ -58,32 +57,33 @@ class FrozenHops(Embedded, Additive):
     item_layers: np.ndarray
     item: np.ndarray
     gating: Gating | None
-    personal: bool = True
 
-    def add_to(self, tally: Tally, weight: float = 1) -> None:
-        own, sent = self._parts(tally.histories, weight)
+    def add_to(self, tally: Tally, weight: float = 1, further: float = 0) -> None:
+        """What comes through the user's reviews has a `further` weight."""
+        own, sent = self._parts(tally.histories, weight, weight + further)
         tally.add_dots(own, sent, self.item)
 
     def user_vectors(self, histories: Histories) -> np.ndarray:
-        own, sent = self._parts(histories, 1)
+        own, sent = self._parts(histories, 1, 1)
         return own + histories.sum(sent)
 
     def keeping(self, users: np.ndarray, rows: np.ndarray) -> Self:
         gating = self.gating and replace(self.gating, vectors=self.gating.vectors[rows])
         return replace(self, user=self.user[users], gating=gating)
 
-    def _parts(self, histories: Histories, scale: float) -> tuple[np.ndarray, np.ndarray]:
-        """What the final vectors, times `scale`, owe to each user's layer 0, and to each review."""
-        owner, degree, known = histories.owner, histories.degree, (histories.users >= 0) & self.personal
+    def _parts(self, histories: Histories, of_own: float, of_sent: float) -> tuple[np.ndarray, np.ndarray]:
+        """What the final vectors owe to each user's layer 0, and to each review, times these two weights."""
+        owner, degree, known = histories.owner, histories.degree, histories.users >= 0
         n = (degree[owner] * np.maximum(histories.reviews.item_degree[histories.item], 1)) ** -0.5
         own = np.zeros((len(known), *self.user.shape[1:]), np.float32)
         own[known] = self.user[histories.users[known]]
         sent = self.item_layers.take(histories.item, axis=1)
         sent *= n.astype(np.float32)[:, None, None]
         kept = self._gate(self.gating, histories, own, sent) if self.gating else [own]
-        weights = np.array(self.weights, np.float32) * np.float32(scale)
-        own = weights[: len(kept)] @ np.reshape(kept, (len(kept), -1))
-        return own.reshape(len(known), -1), (weights[1:] @ sent.reshape(len(sent), -1)).reshape(len(n), -1)
+        weights = np.array(self.weights, np.float32)
+        own = float(of_own) * weights[: len(kept)] @ np.reshape(kept, (len(kept), -1))
+        sent = float(of_sent) * weights[1:] @ sent.reshape(len(sent), -1)
+        return own.reshape(len(known), -1), sent.reshape(len(n), -1)
 
     @staticmethod
     def _gate(gating: Gating, histories: Histories, own: np.ndarray, sent: np.ndarray) -> list[np.ndarray]:

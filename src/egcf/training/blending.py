@@ -9,7 +9,7 @@ from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
 from egcf.ranking.metrics import user_metrics
-from egcf.recommender.blend import Blend
+from egcf.recommender.blend import GRAPH_TERMS, Blend
 from egcf.recommender.held_out import HeldOut
 from egcf.recommender.scorers import Histories
 
@@ -19,7 +19,7 @@ _SHARPNESS = 10.0
 _PULL = 0.1
 _DISLIKED_WORTH = 0.5
 # Against each other, these would fit the quirks of the very next row and nothing beyond it.
-_NEVER_NEGATIVE = ("all", "recent", "fresh", "next", "next_hop", "together", "graph")
+_NEVER_NEGATIVE = ("all", "recent", "fresh", "next", "next_hop", "together", *GRAPH_TERMS)
 _CELLS_A_BLOCK = 4_000_000
 
 
