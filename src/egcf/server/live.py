@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -46,6 +47,7 @@ class Live:
         self._take_model()
         if files.items:
             self._take_items()
+        gc.freeze()  # Or each full collection walks the libraries' objects, and holds every request up.
 
     def watch(self, stop: threading.Event) -> None:
         parent = multiprocessing.parent_process()
