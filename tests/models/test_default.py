@@ -52,6 +52,10 @@ def test_the_score_is_its_formula(shop, dense_limit):
     b, f, t = map(dense, (blend.hop, blend.following, blend.together))
     expected = (x["all"] + x["recent"] + x["fresh"] + x["disliked"] + x["recent"] @ f) @ b + x["recent"] @ (f + t)
     expected += x["usual"] @ b * sum(blend.lifts.values()) + blend.graph.scores(everyone) + sum(blend.biases.values())
+    expected += (
+        blend.graph.scores(everyone)
+        - blend.graph.weights[0] * np.hstack(blend.graph.user.swapaxes(0, 1)) @ blend.graph.item.T
+    )
     for users in ([7], [9, 3, 4], range(len(shop.users))):
         np.testing.assert_allclose(blend.scores(Histories.of(shop, np.array(users))), expected[users] / 2, atol=1e-4)
 

@@ -22,7 +22,7 @@ for path in sys.argv[1:]:
         egcf.read_reviews(path)
     except egcf.EgcfError as error:
         print(error)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10)
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) >> 10)  # ru_maxrss counts the parent.
 """
 
 
