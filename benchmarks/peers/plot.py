@@ -23,7 +23,7 @@ def draw(curves: Any, lists: Any, path: Path) -> None:
             panel.plot(trial["best"]["seconds"], trial["best"]["ndcg"], "o", c=colour, ms=4)
             drawn.append(colour)
         panel.set(title=f"LightGCN on {name.title()}", xlabel="Seconds of training", ylabel="Validation nDCG@10")
-    figure.legend(handles=panels[0].get_legend_handles_labels()[0], frameon=False, loc="outside lower left", ncols=4)
+    figure.legend(handles=panels[0].get_legend_handles_labels()[0], frameon=False, loc="outside lower left", ncols=3)
     if lists:
         by_accuracy = sorted(lists, key=lambda result: -result["test"])
         for number, result in enumerate(by_accuracy, 1):
