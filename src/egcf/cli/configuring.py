@@ -49,11 +49,7 @@ class Configuring:
         settings = {key: value for key, value in self._file.items() if key not in self.tables()}
         settings |= self.tables().get(name or "", {})
         settings = {key.replace("-", "_"): value for key, value in settings.items()}
-        for assignment in self.assignments or []:
-            key, equals, value = assignment.partition("=")
-            if not equals:
-                raise SettingError(f"--set takes KEY=VALUE, not {assignment!r}.")
-            settings[key.strip().replace("-", "_")] = value.strip()
+        settings |= assigned(self.assignments or [], "--set")
         named = {"encoder": self.encoder, "seed": self.seed, "device": self.device}
         settings |= {key: value for key, value in named.items() if value is not None}
         if settings.get("device") == "cpu":
@@ -81,6 +77,17 @@ class Configuring:
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             advice = 'Write one `key = value` a line, with words in quotes, as in encoder = "tfidf".'
             raise SettingError(f"Cannot read the settings in {self.config}: {error}. {advice}") from None
+
+
+def assigned(assignments: list[str], option: str) -> dict[str, str]:
+    """Settings as they are typed after an `option`."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise SettingError(f"{option} takes KEY=VALUE, not {assignment!r}.")
+        settings[key.strip().replace("-", "_")] = value.strip()
+    return settings
 
 
 def _is_model_table(name: str, table: Any) -> bool:

@@ -16,6 +16,7 @@ from typer import Argument, Exit, Option
 import egcf
 from egcf.cli import findings
 from egcf.cli import options as o
+from egcf.cli.configuring import assigned
 from egcf.cli.splitting import Judging, Seed, Splitting, split
 from egcf.errors import SettingError
 from egcf.models import MODELS, model_class
@@ -140,7 +141,7 @@ def compare(
     if report:
         import_module("egcf.experiments.report")  # A missing extra should stop this now, not after the runs.
     models = _models(model or list(configure.tables()) or _USUAL_MODELS, configure)
-    swept = {key.strip().replace("-", "_"): values.split(",") for key, values in map(_assignment, sweep or [])}
+    swept = {key: values.split(",") for key, values in assigned(sweep or [], "--sweep").items()}
     with budget.spending() as spend:
         found = egcf.compare(
             models,
@@ -185,13 +186,6 @@ def paper(
     _name_what_is_missing(*comparisons.values())
 
 
-def _assignment(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise SettingError(f"Expected KEY=VALUE, not {text!r}.")
-    return key, value
-
-
 def _models(specs: list[str], configure: o.Configuring) -> dict[str, Any]:
     """By label. A setting given for all applies to the models that have it."""
     shared, models = configure.settings(), {}
@@ -200,8 +194,7 @@ def _models(specs: list[str], configure: o.Configuring) -> dict[str, Any]:
         kind = model_class(name)
         given = configure.settings(kind.name)
         given = {key: value for key, value in given.items() if key not in shared or key in kind.Settings.model_fields}
-        own = {key.replace("-", "_"): value for key, value in map(_assignment, assignments)}
-        models[" ".join([kind.name, *assignments])] = kind(**given | own)
+        models[" ".join([kind.name, *assignments])] = kind(**given | assigned(assignments, "--model"))
     for key in shared.keys() - {key for model in models.values() for key in model.given}:
         raise SettingError(f"None of the models has a setting {key!r}.")
     return models

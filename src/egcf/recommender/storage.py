@@ -40,12 +40,17 @@ _DTYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
 
 
 def write(path: Path, contents: dict[str, Any]) -> None:
-    from safetensors import SafetensorError
-    from safetensors.numpy import save_file
-
     arrays: dict[str, np.ndarray] = {}
     tree = json.dumps(_flatten(contents, arrays))
     metadata = {"format": "egcf", "version": str(FORMAT_VERSION), "tree": tree, "xxh3": _digest(tree, arrays)}
+    write_arrays(path, arrays, metadata)
+
+
+def write_arrays(path: Path, arrays: dict[str, np.ndarray], metadata: dict[str, str]) -> None:
+    """A safetensors file, whole or not at all."""
+    from safetensors import SafetensorError
+    from safetensors.numpy import save_file
+
     with replacing(path) as draft:
         try:
             save_file(arrays, draft, metadata)

@@ -13,9 +13,8 @@ from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
-from egcf.files import replacing
+from egcf.recommender.storage import write_arrays
 
 SECONDS_BETWEEN = 60.0
 State = tuple[dict[str, Any], dict[str, np.ndarray]]
@@ -46,11 +45,7 @@ class Checkpoint:
             return
         values, arrays = loop() if loop else (None, {})
         notes = {"job": self._job, "chosen": json.dumps(self.chosen), "loop": json.dumps(values)}
-        with replacing(self._path) as draft:
-            try:
-                save_file(arrays, draft, notes)
-            except SafetensorError as error:
-                raise OSError(f"Cannot write {self._path}: {error}") from error
+        write_arrays(self._path, arrays, notes)
         self._saved = time.monotonic()
 
     @contextmanager
