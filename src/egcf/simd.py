@@ -44,9 +44,20 @@ def empty(*shape: int) -> np.ndarray:
     return memory[-memory.ctypes.data % _LINE // 4 :][:size].reshape(shape)
 
 
+def fixed(array: np.ndarray) -> np.ndarray:
+    """A view that cannot be written, as a mapped file's arrays are. Numba would compile again for the other kind."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def rows(table: np.ndarray) -> np.ndarray:
-    """A view of a contiguous float32 array with one element for each row of its last axis."""
-    return table.view(np.dtype([("row", np.float32, (table.shape[-1],))]))[..., 0]
+    """A view of a contiguous array with one element for each row of its last axis.
+
+    It is of float32, or of int16 that holds the bits of bfloat16, which `load` widens and `stream` rounds.
+    """
+    name = "narrow" if table.dtype == np.int16 else "row"
+    return table.view(np.dtype([(name, table.dtype, (table.shape[-1],))]))[..., 0]
 
 
 class _Row(types.Type):
@@ -62,7 +73,15 @@ class _RowModel(models.PrimitiveModel):
 
 
 def _row_of(table: Any) -> _Row:
-    return _Row(table.dtype.size // 4)
+    return _Row(table.dtype.size // (2 if _is_narrow(table) else 4))
+
+
+def _is_narrow(table: Any) -> bool:
+    return "narrow" in table.dtype.fields
+
+
+def _lanes(bits: int, width: int, value: int = 0) -> Any:
+    return ir.Constant(ir.VectorType(ir.IntType(bits), width), [value] * width)
 
 
 def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -73,14 +92,19 @@ def _element(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    row = context.get_value_type(_row_of(signature.args[0]))
+    table = signature.args[0]
+    row = _lanes(16, _row_of(table).width).type if _is_narrow(table) else context.get_value_type(_row_of(table))
     return builder.bitcast(_element(context, builder, signature, arguments), row.as_pointer())
 
 
 @intrinsic
 def load(_: Any, table: Any, index: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+        if not _is_narrow(table):
+            return builder.load(_address(context, builder, signature, arguments), align=4)
+        shift = _lanes(32, _row_of(table).width, 16)
+        bits = builder.zext(builder.load(_address(context, builder, signature, arguments), align=2), shift.type)
+        return builder.bitcast(builder.shl(bits, shift), context.get_value_type(signature.return_type))
 
     return _row_of(table)(table, index), generate
 
@@ -101,8 +125,12 @@ def stream(_: Any, table: Any, index: Any, row: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        align = math.gcd(table.dtype.size, _LINE)
-        write = builder.store(arguments[2], _address(context, builder, signature, arguments), align=align)
+        align, value = math.gcd(table.dtype.size, _LINE), arguments[2]
+        if _is_narrow(table):
+            half, shift = _lanes(32, row.width, 1 << 15), _lanes(32, row.width, 16)
+            bits = builder.lshr(builder.add(builder.bitcast(value, half.type), half), shift)
+            value = builder.trunc(bits, _lanes(16, row.width).type)
+        write = builder.store(value, _address(context, builder, signature, arguments), align=align)
         if align >= 16:
             write.set_metadata("nontemporal", builder.module.add_metadata([_INT(1)]))
 

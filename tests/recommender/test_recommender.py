@@ -79,7 +79,7 @@ def test_a_damaged_model_is_refused_by_name(saved, damage):
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):
-    saved.write_bytes(saved.read_bytes().replace(b'"version":"2"', b'"version":"9"'))
+    saved.write_bytes(saved.read_bytes().replace(b'"version":"3"', b'"version":"9"'))
     with pytest.raises(ModelFileError, match="newer egcf"):
         egcf.load(saved)
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from egcf.reviews.strings import Strings
-from egcf.text import words
+from egcf.text import counts
 from egcf.text.lexicon import Lexicon
 from egcf.text.words import split_words
 
@@ -49,8 +49,8 @@ def test_a_word_that_only_one_user_wrote_is_not_kept():
 
 
 def test_each_text_is_split_once_and_other_rows_change_no_lexicon(shop, monkeypatch):
-    texts, sizes, count = Strings.of(shop.text), [], words._count
-    monkeypatch.setattr(words, "_count", lambda some, known: sizes.append(len(some)) or count(some, known))
+    texts, sizes, count = Strings.of(shop.text), [], counts._count
+    monkeypatch.setattr(counts, "_count", lambda some: sizes.append(len(some)) or count(some))
     (before, first), _, (after, again) = (Lexicon.fit(texts.take(slice(n, None))) for n in (3_000, 0, 3_000))
     assert sum(sizes) == texts.filled.sum()
     assert list(before.words) == list(after.words)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numba
 import numpy as np
+import torch
 from torch import Tensor
 
 from egcf.graph import fused, kernels
@@ -19,6 +20,7 @@ def plain_hops(graph: Graph, e: Tensor, weights: Sequence[float]) -> Tensor:
 
 
 def gated_hops(graph: Graph, x: Tensor, p: Tensor, weights: Sequence[float], gate: Gate) -> Tensor:
+    """`p` may be of bfloat16."""
     return fused.GatedHops.apply(_Numba(), graph, x, p, weights, gate)
 
 
@@ -32,7 +34,8 @@ def pair_scores(z: Tensor, left: Tensor, right: Tensor) -> Tensor:
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
+    tensor = tensor.detach().contiguous()
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
 def _runs(cost: np.ndarray, count: int) -> np.ndarray:

@@ -36,6 +36,6 @@ def constants(values: tuple[float, ...], device: torch.device, dtype: torch.dtyp
 @once_a_graph
 def on_device(graph: Graph, device: torch.device) -> Any:
     """The `Graph` with a tensor for each array. `user` and `item` are int64, which PyTorch indexes fastest by."""
-    names = (part.name for part in fields(graph) if part.name != "users")
+    names = (part.name for part in fields(graph) if part.name not in ("users", "team"))
     tensors: dict[str, Any] = {name: torch.as_tensor(getattr(graph, name), device=device) for name in names}
     return replace(graph, **tensors | {end: tensors[end].long() for end in ("user", "item")})

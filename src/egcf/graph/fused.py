@@ -51,26 +51,41 @@ def gated_layers(on: Backend, graph: Graph, x: Tensor, p: Tensor, hops: int, gat
     return torch.cat([x.detach()[None], torch.as_tensor(later)])
 
 
-def _polynomial(on: Backend, graph: Graph, x: Array, weights: Sequence[float]) -> Tensor:
-    """`Σ_l weights[l] Âˡ x` by Horner's rule, which keeps no layers."""
+def _whole(on: Backend, graph: Graph, part: Array) -> Array:
+    """A table with its items' rows added up over the team."""
+    if graph.team.size == 1:
+        return part
+    whole = on.empty(*part.shape)
+    whole[:] = part
+    graph.add_up_items(whole)
+    return whole
+
+
+def _polynomial(on: Backend, graph: Graph, x: Array, part: Array, weights: Sequence[float]) -> Tensor:
+    """This member's part of `Σ_l weights[l] Âˡ x`, from its `part` of `x`, by Horner's rule, which keeps no layers."""
     (graph, slots), above, gain = on.layout(graph), x, float(weights[-1])
     buffers = on.empty(*x.shape), on.empty(*x.shape)
     for hop, weight in enumerate(reversed(weights[:-1])):
+        if hop:
+            graph.add_up_items(above)
         out = buffers[hop % 2]
-        on.kernels.spread(*slots, graph.weight, gain, on.rows(above), float(weight), on.rows(x), on.rows(out))
+        on.kernels.spread(*slots, graph.weight, gain, on.rows(above), float(weight), on.rows(part), on.rows(out))
         above, gain = out, 1.0
-    return torch.as_tensor(above if len(weights) > 1 else gain * x)
+    return torch.as_tensor(above if len(weights) > 1 else gain * part)
 
 
 class PlainHops(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, on: Backend, graph: Graph, e: Tensor, weights: Sequence[float]) -> Tensor:
         ctx.on, ctx.graph, ctx.weights = on, graph, weights
-        return _polynomial(on, graph, on.array(e), weights)
+        part = torch.cat([e[: graph.users], 0 * e[graph.users :]]) if graph.team.rank else e
+        graph.add_up_items(out := _polynomial(on, graph, on.array(e), on.array(part), weights))
+        return out
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> Any:
-        return None, None, _polynomial(ctx.on, ctx.graph, ctx.on.array(d_out), ctx.weights), None  # Â is symmetric.
+        on, graph, part = ctx.on, ctx.graph, ctx.on.array(d_out)
+        return None, None, _polynomial(on, graph, _whole(on, graph, part), part, ctx.weights), None  # Â is symmetric.
 
 
 class _GatedPass:
@@ -90,6 +105,7 @@ class _GatedPass:
             on.kernels.gate_cosines(graph.user, graph.item, self.p, below[gate.branch], cosine, self.inverse_norm[hop])
             self.gated[hop], self.slope[hop] = (n * part for part in gate.open(cosine, on.library))
             on.kernels.spread_both(*self._matrices(hop), below, above)
+            graph.add_up_items(self.later[hop])
 
     def _matrices(self, hop: int) -> tuple[Array, ...]:
         return *self.slots, self.graph.edge, self.graph.weight, self.gated[hop], self.loop
@@ -100,23 +116,27 @@ class _GatedPass:
         self.on.kernels.weighted_sum(self.on.constants(weights), self.layers[0].ravel(), later, later[-1])
         return self.later[-1]
 
-    def backward(self, d_final: Array, weights: Sequence[float]) -> tuple[Array, Array]:
+    def backward(self, d_final: Array, weights: Sequence[float], d_p: Array) -> Array:
+        """Fills `d_p`, and returns the gradient of `x`. It can run once."""
         graph, hops, ends = self.graph, len(self.later), (self.graph.user, self.graph.item)
         kernels, empty, rows = self.on.kernels, self.on.empty, self.on.rows
-        pull, d_p = empty(hops, graph.edges, 3), empty(graph.edges, d_final.shape[-1])
         # The last layer's gradient is a multiple of `d_final`, and is never written out.
-        gains, d_above = (1.0,) * (hops - 1) + (float(weights[-1]),), rows(d_final)
-        buffers = empty(*d_final.shape), empty(*d_final.shape)
+        pull, gains = empty(hops, graph.edges, 3), (1.0,) * (hops - 1) + (float(weights[-1]),)
+        d_above, spare = _whole(self.on, graph, d_final), None
         for hop in reversed(range(hops)):
             saved, below = (self.slope[hop], self.cosine[hop], self.inverse_norm[hop]), self.layers[hop]
-            kernels.gate_backward(*ends, *saved, below[1], d_above[1], pull[hop])
+            kernels.gate_backward(*ends, *saved, below[1], rows(d_above)[1], pull[hop])
+            out = empty(*d_final.shape) if spare is None else spare
             gates = pull[hop], self.p, below[self.branch], self.branch
-            gradients = gains[hop], d_above, float(weights[hop]), rows(d_final), rows(buffers[hop % 2])
+            gradients = gains[hop], rows(d_above), float(weights[hop]), rows(d_final), rows(out)
             kernels.spread_both_backward(*self._matrices(hop), *gates, *gradients)
-            d_above = gradients[-1]
+            d_above, spare = out, None if d_above is d_final else d_above
+            if hop:
+                graph.add_up_items(out)
+        del spare, gradients, saved, self.slope, self.cosine, self.gated, self.inverse_norm  # Makes room for `d_p`.
         read = self.layers[0][self.branch], rows(self.later)[:, self.branch]
         kernels.pull_edges(*ends, self.on.constants(gains), pull, self.p, *read, rows(d_p))
-        return buffers[0], d_p
+        return d_above
 
 
 class GatedHops(torch.autograd.Function):
@@ -125,13 +145,15 @@ class GatedHops(torch.autograd.Function):
         ctx: Any, on: Backend, graph: Graph, x: Tensor, p: Tensor, weights: Sequence[float], gate: Gate
     ) -> Tensor:
         ctx.weights, ctx.done = weights, _GatedPass(on, graph, on.array(x), on.array(p), len(weights) - 1, gate)
+        ctx.save_for_backward(p)
         return torch.as_tensor(ctx.done.final(weights))
 
     @staticmethod
     def backward(ctx: Any, d_out: Tensor) -> Any:
-        d_x, d_p = ctx.done.backward(ctx.done.on.array(d_out), ctx.weights)
+        on, d_p = ctx.done.on, torch.empty_like(*ctx.saved_tensors, memory_format=torch.contiguous_format)
+        d_x = ctx.done.backward(on.array(d_out), ctx.weights, on.array(d_p))
         del ctx.done
-        return None, None, torch.as_tensor(d_x), torch.as_tensor(d_p), None, None
+        return None, None, torch.as_tensor(d_x), d_p, None, None
 
 
 class PairScores(torch.autograd.Function):

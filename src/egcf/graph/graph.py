@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from egcf.reviews.reviews import Reviews
+from egcf.team import Team
 
 Array = Any  # A NumPy array or a tensor.
 GateShape = Literal["cosine", "clamp", "sigmoid"]
@@ -54,6 +55,9 @@ class Graph:
     Each edge also fills one slot at each of its ends: node `v` has slots `start[v]` up to `start[v + 1]`,
     and a slot names the `neighbour`, the `edge` and its `weight`, 1/√(d_u d_i). The users' slots come
     first and are in edge order. `inverse_degree` is 0 for a node without edges.
+
+    In a `team`, the users and edges are one member's. Every member has all the items' vectors, but only its own part
+    of their sums and gradients; the first one's part has their self-loops.
     """
 
     users: int
@@ -64,24 +68,33 @@ class Graph:
     edge: np.ndarray
     weight: np.ndarray
     inverse_degree: np.ndarray
+    team: Team
 
     @classmethod
     def of(cls, reviews: Reviews) -> Graph:
         users = len(reviews.users)
         user, item = reviews.user.astype(np.int32), (reviews.item + users).astype(np.int32)
         degree = np.concatenate([reviews.user_degree, reviews.item_degree])
+        slots = np.concatenate([reviews.user_degree, np.bincount(reviews.item, minlength=len(reviews.items))])
+        looped = (degree > 0) & ((np.arange(len(degree)) < users) | (reviews.team.rank == 0))
         by_item = np.argsort(item, kind="stable")
         edge = np.concatenate([np.arange(len(user)), by_item]).astype(np.int32)
         return cls(
             users,
             user,
             item,
-            start=np.append(0, np.cumsum(degree)),
+            start=np.append(0, np.cumsum(slots)),
             neighbour=np.concatenate([item, user[by_item]]),
             edge=edge,
             weight=((degree[user] * degree[item]) ** -0.5).astype(np.float32)[edge],
-            inverse_degree=((degree > 0) / np.maximum(degree, 1)).astype(np.float32),
+            inverse_degree=(looped / np.maximum(degree, 1)).astype(np.float32),
+            team=reviews.team,
         )
+
+    def add_up_items(self, table: Array) -> None:
+        """Makes the items' rows of a table, or of each of two, the sums of the members' parts."""
+        for branch in table if table.ndim == 3 else [table]:
+            self.team.add_up(branch[self.users :])
 
     @property
     def nodes(self) -> int:

@@ -1,6 +1,7 @@
 """The hops in plain PyTorch, written as the equations are. The kernels of `cpu` and `cuda` must equal these."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,7 +14,7 @@ def plain_hops(graph: Graph, e: Tensor, weights: Sequence[float]) -> Tensor:
     """`Σ_l weights[l] Âˡ e`, for `e` of nodes × width."""
     final = weights[0] * e
     for weight in weights[1:]:
-        e = _spread(graph, e)
+        e = _whole(graph, _spread(graph, e))
         final = final + weight * e
     return final
 
@@ -39,7 +40,7 @@ def gated_layers(graph: Graph, x: Tensor, p: Tensor, hops: int, gate: Gate) -> T
             g = torch.sigmoid(g)
         g = 1 - gate.strength + gate.strength * g
         own = inverse_degree * c if gate.self_loops else 0
-        e, c = _spread(graph, e), _spread(graph, c, g) + own
+        e, c = _whole(graph, _spread(graph, e)), _whole(graph, _spread(graph, c, g) + own)
         layers += [e, c]
     return torch.stack(layers).view(hops + 1, *x.shape)
 
@@ -60,3 +61,21 @@ def _spread(graph: Graph, x: Tensor, g: Tensor | None = None) -> Tensor:
     weight = (n if g is None else n * g)[:, None]
     into_users = torch.zeros_like(x).index_add_(0, user, weight * x.index_select(0, item))
     return into_users.index_add_(0, item, weight * x.index_select(0, user))
+
+
+def _whole(graph: Graph, x: Tensor) -> Tensor:
+    return x if graph.team.size == 1 else _AllReduce.apply(graph, x)
+
+
+class _AllReduce(torch.autograd.Function):
+    """Adds up the members' parts of the items' rows, and of their gradients."""
+
+    @staticmethod
+    def forward(ctx: Any, graph: Graph, x: Tensor) -> Tensor:
+        ctx.graph = graph
+        graph.add_up_items(x := x.clone(memory_format=torch.contiguous_format))
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, d_out: Tensor) -> Any:
+        return None, _whole(ctx.graph, d_out)

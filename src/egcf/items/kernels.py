@@ -15,16 +15,17 @@ def strongest_products(
     right: tuple[Array, Array, Array],
     norm: Array,
     shrink: float,
+    rows: Array,
     shares: int,
     column: Array,
     value: Array,
 ) -> None:
-    """Must equal `neighbours.dense_strongest`. `left` and `right` are CSR (indptr, indices, data), all positive."""
+    """Must equal `neighbours.dense_strongest` in these `rows`. `left` and `right` are CSR, all positive."""
     (left_start, left_index, left_data), (right_start, right_index, right_data) = left, right
     items, count = column.shape
     for share in prange(shares):
         sums, touched = np.zeros(items, np.float32), np.empty(items + 1, np.int32)
-        for i in range(share, items, shares):
+        for i in rows[share::shares]:
             sums[i], found = 1, 0  # An item is not its own neighbour.
             for slot in range(left_start[i], left_start[i + 1]):
                 middle, factor = left_index[slot], left_data[slot]
@@ -53,14 +54,16 @@ def strongest_products(
 
 
 @kernel(fastmath=True)
-def local_ridges(gram: tuple[Array, Array, Array], diagonal: Array, shares: int, column: Array, value: Array) -> None:
-    """Must equal `ridge.dense_local_ridges`: replaces each row of `value` by that item's regression weights."""
+def local_ridges(
+    gram: tuple[Array, Array, Array], diagonal: Array, rows: Array, shares: int, column: Array, value: Array
+) -> None:
+    """Must equal `ridge.dense_local_ridges`: replaces these `rows` of `value` by their items' regression weights."""
     start, index, data = gram
     items, count = column.shape
     for share in prange(shares):
         # Entries of items that are not neighbours land in a spare last column, which saves a branch.
         place, block = np.full(items, count, np.int32), np.empty((count, count + 1), np.float32)
-        for i in range(share, items, shares):
+        for i in rows[share::shares]:
             size, b = np.count_nonzero(column[i] >= 0), value[i]
             for r in range(size):
                 place[column[i, r]] = r

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from egcf.items.neighbours import Neighbours, strongest
+from egcf.items.neighbours import Neighbours, own_items, strongest
 from egcf.ranking.topk import top_k
 from egcf.reviews.reviews import Items
+from egcf.team import ALONE, Team
 from egcf.text.lexicon import Lexicon, unit_rows
 from egcf.text.said import Said
 
@@ -47,15 +48,16 @@ class Profiles:
     def empty(self) -> bool:
         return not (self.words.nnz or self.meaning.any())
 
-    def dense(self) -> np.ndarray:
-        likeness, words = self.meaning @ self.meaning.T, self.words.tocsc()
-        size = _CELLS_A_BLOCK // len(likeness) + 1
-        for first in range(0, words.shape[1], size):
+    def dense(self, team: Team = ALONE) -> np.ndarray:
+        words, items = self.words.tocsc(), len(self.meaning)
+        likeness, size = np.zeros((items, items), np.float32), _CELLS_A_BLOCK // items + 1
+        for first in range(team.rank * size, words.shape[1], team.size * size):
             block = words[:, first : first + size].toarray()
             likeness += block @ block.T
-        return likeness
+        team.add_up(likeness)
+        return likeness + self.meaning @ self.meaning.T
 
-    def sparse(self, count: int) -> tuple[csr_array, np.ndarray]:
+    def sparse(self, count: int, team: Team = ALONE) -> tuple[csr_array, np.ndarray]:
         """Each item's `count` strongest entries of K, and K's diagonal.
 
         Only telling words are kept. Common ones make every pair alike, and those entries cannot be dropped.
@@ -64,9 +66,9 @@ class Profiles:
         found_in = np.bincount(self.words.indices, minlength=self.words.shape[1])
         telling = self.words * np.sqrt(np.log((items + 1) / (found_in + 0.5))).astype(np.float32)
         telling = unit_rows(_largest(_largest(telling.tocsr(), _WORDS_AN_ITEM).T.tocsr(), _ITEMS_A_WORD).T.tocsr())
-        likeness = strongest(telling, telling.T, np.ones(items), count).matrix()
+        likeness = strongest(telling, telling.T, np.ones(items), count, team=team).matrix()
         if self.meaning.shape[1]:
-            likeness = likeness + _nearest(self.meaning, count).matrix()
+            likeness = likeness + _nearest(self.meaning, count, team).matrix()
         return likeness, (np.diff(telling.indptr) > 0) + np.vecdot(self.meaning, self.meaning)
 
 
@@ -79,12 +81,12 @@ def _largest(matrix: csr_array, count: int) -> csr_array:
     return matrix
 
 
-def _nearest(vectors: np.ndarray, count: int) -> Neighbours:
-    size, columns, values = _CELLS_A_BLOCK // len(vectors) + 1, [], []
-    for first in range(0, len(vectors), size):
-        likeness = vectors[first : first + size] @ vectors.T
-        np.fill_diagonal(likeness[:, first:], 0)
+def _nearest(vectors: np.ndarray, count: int, team: Team) -> Neighbours:
+    found, own = Neighbours.none(len(vectors), count), own_items(len(vectors), team)
+    for rows in np.array_split(own, len(own) * len(vectors) // _CELLS_A_BLOCK + 1):
+        likeness = vectors[rows] @ vectors.T
+        likeness[np.arange(len(rows)), rows] = 0
         likeness[likeness <= 0] = -np.inf
-        columns.append(top_k(likeness, count))
-        values.append(np.maximum(np.take_along_axis(likeness, columns[-1], axis=1), 0))
-    return Neighbours(np.concatenate(columns), np.concatenate(values))
+        found.column[rows] = best = top_k(likeness, count)
+        found.value[rows] = np.maximum(np.take_along_axis(likeness, best, axis=1), 0)
+    return found.pooled(team)

@@ -6,8 +6,10 @@ import numpy as np
 from scipy.linalg import inv
 from scipy.sparse import csr_array
 
-from egcf.items.neighbours import Neighbours, parts, strongest
+from egcf.items.neighbours import Neighbours, own_items, parts, strongest_of_all
 from egcf.items.profiles import Profiles
+from egcf.reviews.reviews import Reviews
+from egcf.team import ALONE, Team
 
 RIDGES = (1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
 _KEPT = 512
@@ -23,11 +25,16 @@ def ridge(gram: np.ndarray, l2: float) -> np.ndarray:
     return weights.astype(np.float32, copy=False)
 
 
+def co_occurrence(reviews: Reviews) -> csr_array:
+    """`RᵀR`."""
+    return reviews.team.sum(reviews.matrix().T @ reviews.matrix())
+
+
 class DenseRidge:
     """Holds `RᵀR` and K, so that each further α and λ costs one solve."""
 
-    def __init__(self, rows: csr_array, profiles: Profiles) -> None:
-        self._together, self._alike = (rows.T @ rows).toarray(), profiles.dense()
+    def __init__(self, reviews: Reviews, profiles: Profiles) -> None:
+        self._together, self._alike = co_occurrence(reviews).toarray(), profiles.dense(reviews.team)
 
     def solve(self, text_weight: float, l2: float) -> np.ndarray:
         return ridge(self._together + np.float32(text_weight) * self._alike, l2)
@@ -36,27 +43,27 @@ class DenseRidge:
 class SparseRidge:
     """The same with each item regressed on its nearest neighbours only (Steck, 2019): linear in the items."""
 
-    def __init__(self, rows: csr_array, profiles: Profiles) -> None:
-        self._own = rows.power(2).sum(axis=0)
-        self._together = strongest(rows.T, rows, np.sqrt(self._own), _KEPT).matrix()
-        self._alike, self._described = profiles.sparse(_KEPT // 2)
+    def __init__(self, reviews: Reviews, profiles: Profiles) -> None:
+        rows, self._own, self._team = reviews.matrix(), reviews.item_degree.astype(np.float32), reviews.team
+        self._together = strongest_of_all(rows.T, rows, np.sqrt(self._own), _KEPT, team=reviews.team).matrix()
+        self._alike, self._described = profiles.sparse(_KEPT // 2, reviews.team)
 
     def solve(self, text_weight: float, l2: float) -> csr_array:
         gram = self._together + np.float32(text_weight) * self._alike
-        return (
-            local_ridges(gram, (self._own + text_weight * self._described + l2).astype(np.float32)).matrix().T.tocsr()
-        )
+        diagonal = (self._own + text_weight * self._described + l2).astype(np.float32)
+        return local_ridges(gram, diagonal, team=self._team).matrix().T.tocsr()
 
 
-def local_ridges(gram: csr_array, diagonal: np.ndarray, count: int = _NEIGHBOURS) -> Neighbours:
+def local_ridges(gram: csr_array, diagonal: np.ndarray, count: int = _NEIGHBOURS, team: Team = ALONE) -> Neighbours:
     """Each item's neighbours and its regression weights on them. `gram` is pruned, and has no diagonal."""
     import numba
 
     from egcf.items import kernels
 
-    found = strongest(gram, None, np.sqrt(diagonal), count)
-    kernels.local_ridges(parts(gram), diagonal, numba.get_num_threads(), found.column, found.value)
-    return found
+    found, rows = Neighbours.none(len(diagonal), count), own_items(len(diagonal), team)
+    found.fill(rows, gram, None, np.sqrt(diagonal))
+    kernels.local_ridges(parts(gram), diagonal, rows, numba.get_num_threads(), found.column, found.value)
+    return found.pooled(team)
 
 
 def dense_local_ridges(gram: np.ndarray, diagonal: np.ndarray, neighbours: np.ndarray) -> np.ndarray:

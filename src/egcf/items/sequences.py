@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from egcf.items.neighbours import strongest
+from egcf.items.neighbours import strongest_of_all
 from egcf.reviews.reviews import Reviews
 from egcf.reviews.timeline import Timeline
 
@@ -30,7 +30,7 @@ def sequences(reviews: Reviews) -> tuple[csr_array, csr_array]:
     baskets = csr_array((weight[used], (line.basket[used], reviews.item[used])), (count, len(reviews.items)))
     gaps = range(min(_REACH, count - 1) + 1)
     bands = [(line.basket_user[gap:] == line.basket_user[: count - gap]) * _DECAY**gap * (gap > 0) for gap in gaps]
-    later = diags_array(bands, offsets=list(gaps), shape=(count, count), format="csr") @ baskets
-    ones = np.ones(len(reviews.items))
-    together = strongest(baskets.T, baskets, ones, _KEPT_TOGETHER)
-    return together.matrix(), strongest(baskets.T, later, ones, _KEPT_FOLLOWING).matrix()
+    later = diags_array(bands, offsets=list(gaps), shape=(count, count), format="csr") @ baskets if count else baskets
+    ones, by_item = np.ones(len(reviews.items)), baskets.T.tocsr()
+    together = strongest_of_all(by_item, baskets, ones, _KEPT_TOGETHER, team=reviews.team)
+    return together.matrix(), strongest_of_all(by_item, later, ones, _KEPT_FOLLOWING, team=reviews.team).matrix()

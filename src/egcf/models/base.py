@@ -64,6 +64,7 @@ class Model(ABC, Generic[S]):
     """A model before fitting. A subclass gives its `name`, its `Settings` class and `learn`.
 
     `preset` changes the defaults of settings that it inherits. `needs` lists the columns it cannot do without.
+    `on_workers` says that it learns all that depends on every row through `reviews.team`.
     """
 
     name: ClassVar[str]
@@ -71,6 +72,7 @@ class Model(ABC, Generic[S]):
     preset: ClassVar[dict[str, Any]] = {}
     needs: ClassVar[tuple[Literal["text", "rating"], ...]] = ()
     scores_new_items: ClassVar[bool] = False
+    on_workers: ClassVar[bool] = False
     memory_advice: ClassVar[str] = "Fit on fewer rows, or use itemknn."
 
     def __init__(self, **settings: Any) -> None:
@@ -136,7 +138,7 @@ class Model(ABC, Generic[S]):
         if task.held_out:
             report = {
                 "rows": description,
-                "users": len(task.held_out.users),
+                "users": task.held_out.user_count,
                 "model": task.held_out.accuracy(scorer),
                 "mostpop": task.held_out.accuracy(ItemScores(task.reviews.item_degree)),
             }
@@ -146,7 +148,7 @@ class Model(ABC, Generic[S]):
 
     def lacks(self, reviews: Reviews) -> str | None:
         """Why this model cannot learn from these reviews, if it cannot."""
-        has = {"text": reviews.text.filled.any(), "rating": not np.isnan(reviews.rating).all()}
+        has = {"text": reviews.team.sum(reviews.text.filled.sum()), "rating": len(reviews.rating_levels)}
         for column in self.needs:
             if not has[column]:
                 return f"The model {self.name} needs a {column} column, and these reviews have none"
@@ -176,7 +178,7 @@ class Model(ABC, Generic[S]):
                 reviews = reviews.indexed_by(reviews.users, Vocabulary.of([*reviews.items, *described]))
             items = items.indexed_by(reviews.items)
         held_out = None if validation is None else HeldOut.of(reviews, validation).sample(self.settings.seed)
-        return Task(reviews, items, held_out if held_out and len(held_out.rows) else None)
+        return Task(reviews, items, held_out if held_out and held_out.user_count else None)
 
 
 @contextmanager

@@ -61,7 +61,7 @@ class EGCF(Model[DefaultSettings]):
     name = "egcf"
     Settings = DefaultSettings
     preset: ClassVar = {"learning_rate": 0.04, "patience": 50}
-    scores_new_items = True
+    scores_new_items = on_workers = True
     memory_advice = "Lower `width` and `text_width`, fit on fewer rows, or use itemknn."
 
     def bytes_needed(self, reviews: Reviews) -> float:
@@ -80,7 +80,7 @@ class EGCF(Model[DefaultSettings]):
                 settings = settings.changed(loss="softmax", l2=0.03)
             # With neither text nor ratings the gate has nothing to read, and the plain branch is all there is.
             network = EGCFNetwork(reviews, settings, encoder, r) if r.shape[1] else LightGCNNetwork(reviews, settings)
-            settings = settings.changed(steps=train(network, settings, len(reviews), held_out))
+            settings = settings.changed(steps=train(network, settings, reviews.total, held_out))
             blend = replace(blend, graph=network.finished())
         if search:
             blend = fit_weights(blend, settings.without, search, rounds=2)
@@ -91,13 +91,17 @@ def _read(reviews: Reviews, name: str, width: int, seed: int) -> tuple[EdgeEncod
     """The encoder, each review's vector, and what is said of each item."""
     words, kind = fit_lexicon(reviews, name), ENCODERS.get(name, Pretrained)
     text = Tfidf.of(*words, reviews, width, seed) if kind is Tfidf else kind.fit(name, reviews, width, seed)
-    return *EdgeEncoder.around(*text, reviews.rating), Said.of(reviews, *words, *text)
+    said = Said.of(reviews, *words, *text)
+    del words  # As large as the vectors, which are about to be copied.
+    return *EdgeEncoder.around(*text, reviews), said
 
 
 def item_side(task: Task, settings: DefaultSettings, said: Said) -> tuple[Blend, DefaultSettings]:
     """Everything but the two branches."""
-    reviews, profiles = task.reviews, task.once(Profiles.of, said, task.items)
-    solver = (DenseRidge if len(reviews.items) <= settings.dense_limit else SparseRidge)(reviews.matrix(), profiles)
+    reviews, profiles = task.reviews, Profiles.of(said, task.items)
+    solver = (DenseRidge if len(reviews.items) <= settings.dense_limit else SparseRidge)(reviews, profiles)
+    silent = profiles.empty
+    del profiles
     weights = {term: w for term, w in (settings.weights or FALLBACK_WEIGHTS).items() if term not in settings.without}
     shared = *sequences(reviews), popularity.lifts(reviews), popularity.biases(reviews)
 
@@ -111,9 +115,9 @@ def item_side(task: Task, settings: DefaultSettings, said: Said) -> tuple[Blend,
     def solve(chosen: Any) -> Blend:
         return Blend(weights, _liking(reviews), hop_for(chosen.text_weight, chosen.ridge), *shared, None, said)
 
-    degree = len(reviews) / np.count_nonzero(reviews.item_degree)
-    start = {"text_weight": 5 * degree, "ridge": (2 if profiles.empty else 10) * degree}
-    settings = settings.changed(text_weight=0) if profiles.empty else settings
+    degree = reviews.total / np.count_nonzero(reviews.item_degree)
+    start = {"text_weight": 5 * degree, "ridge": (2 if silent else 10) * degree}
+    settings = settings.changed(text_weight=0) if silent else settings
     if task.held_out and not settings.weights:
         # Under rough weights, α and λ would be bent to make up for them.
         first, _ = climb(settings, start, solve, None)
@@ -123,5 +127,5 @@ def item_side(task: Task, settings: DefaultSettings, said: Said) -> tuple[Blend,
 
 def _liking(reviews: Reviews) -> tuple[float, float]:
     """The bottom of the scale, taken to be 1 or less, is a dislike; its middle and above is a like."""
-    lowest, highest = np.nanmin(np.append(reviews.rating, 1)), np.nanmax(np.append(reviews.rating, 1))
+    lowest, highest = reviews.rating_levels.min(initial=1), reviews.rating_levels.max(initial=1)
     return (float(lowest), float(lowest + highest) / 2) if lowest < highest else (-1.0, 0.0)

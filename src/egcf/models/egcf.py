@@ -18,8 +18,8 @@ import numpy as np
 import torch
 from pydantic import field_validator
 from torch import Tensor
-from torch.nn.functional import leaky_relu
 
+from egcf.graph import cpu
 from egcf.graph.graph import Gate, GateShape, hop_weights
 from egcf.models.base import Task
 from egcf.models.trained import TrainedModel
@@ -29,6 +29,7 @@ from egcf.settings import setting
 from egcf.text.edges import EdgeEncoder
 from egcf.text.encoders import ENCODERS
 from egcf.training.network import GraphNetwork, array
+from egcf.training.projection import NarrowProjection, project
 from egcf.training.settings import GraphSettings
 
 
@@ -58,8 +59,8 @@ class EGCFNetwork(GraphNetwork):
         self.weights = hop_weights(settings.hops, "harmonic")
 
     def p(self) -> Tensor:
-        linear = torch.addmm(self.b, self.r, self.W)
-        return linear if self.slope == 1 else leaky_relu(linear, self.slope, inplace=True)
+        narrow = self.r.dtype == torch.float16 and self.hops is cpu
+        return (NarrowProjection.apply if narrow else project)(self.r, self.W, self.b, self.slope)
 
     def forward(self) -> Tensor:
         return self.hops.gated_hops(self.graph, self.embeddings, self.p(), self.weights, self.gate)
@@ -84,6 +85,7 @@ class EGCFPaper(TrainedModel[PaperSettings]):
     name = "egcf-paper"
     Settings = PaperSettings
     preset: ClassVar = {"l2": 0.004, "patience": 100}
+    on_workers = True
     paper_rates = (1.35e-4, 1e-3)
 
     def bytes_needed(self, reviews: Reviews) -> float:

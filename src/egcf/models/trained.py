@@ -35,5 +35,5 @@ class TrainedModel(Model[T]):
 
     def learn(self, task: Task, settings: T) -> tuple[Scorer, T]:
         network = self.network(task, settings)
-        steps = train(network, settings, len(task.reviews), task.held_out)
+        steps = train(network, settings, task.reviews.total, task.held_out)
         return network.finished(), settings.changed(steps=steps)

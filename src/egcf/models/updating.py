@@ -15,6 +15,7 @@ from egcf.recommender.growing import Growth
 from egcf.recommender.hops import FrozenHops
 from egcf.recommender.scorers import Scorer, Unsupported
 from egcf.reviews.reviews import Items
+from egcf.text.edges import vector_type
 
 if TYPE_CHECKING:
     from egcf.recommender.recommender import Recommender
@@ -56,7 +57,7 @@ def _warm_start(old: FrozenHops, growth: Growth, settings: Any) -> FrozenHops:
     layer = np.concatenate([_moved(old.user, growth.users), _moved(old.item_layers[0], growth.items)])
     state = {"embeddings": layer.swapaxes(0, 1)} | ({"W": gating.projection, "b": gating.bias} if gating else {})
     network: Any = (
-        EGCFNetwork(reviews, settings, gating.encoder, gating.r(growth.histories))
+        EGCFNetwork(reviews, settings, gating.encoder, gating.r(growth.histories).astype(vector_type(reviews)))
         if gating
         else LightGCNNetwork(reviews, settings)
     )

@@ -7,27 +7,26 @@ from egcf.reviews.reviews import Reviews
 _PRIOR_RATINGS = 5
 
 
-def recent_counts(reviews: Reviews, half_life: float) -> np.ndarray:
-    """Each item's rows, with a row's weight halving for each `half_life` share of all rows that came later.
+def recent_counts(reviews: Reviews, *half_lives: float) -> np.ndarray:
+    """Each item's rows, once for each half-life: the share of all rows that, coming later, halves a row's weight.
 
     Age is counted in rows, not days, so it suits a busy shop and a quiet one, and one wild date does no harm.
     """
-    time = np.nan_to_num(reviews.time, nan=-np.inf)
-    later = 1 - np.searchsorted(np.sort(time), time, side="right") / len(time)
-    return np.bincount(reviews.item, 0.5 ** (later / half_life), len(reviews.items))
+    later = 1 - reviews.time_ranks(ties=True) / reviews.total
+    counts = [np.bincount(reviews.item, 0.5 ** (later / half_life), len(reviews.items)) for half_life in half_lives]
+    return reviews.team.sum(np.array(counts, float))
 
 
 def item_quality(reviews: Reviews) -> np.ndarray:
     """Each item's mean rating on a scale of 0 to 1, drawn towards the overall mean when it has few."""
-    rated = ~np.isnan(reviews.rating)
-    item, rating, items = reviews.item[rated], reviews.rating[rated], len(reviews.items)
-    if not len(rating) or rating.min() == rating.max():
+    levels, rated, items, team = reviews.rating_levels, ~np.isnan(reviews.rating), len(reviews.items), reviews.team
+    if len(levels) < 2:
         return np.ones(items)
-    liking = (rating - rating.min()) / (rating.max() - rating.min())
-    prior = _PRIOR_RATINGS * liking.mean()
-    return (np.bincount(item, liking, items) + prior) / (np.bincount(item, minlength=items) + _PRIOR_RATINGS)
+    item, liking = reviews.item[rated], (reviews.rating[rated] - levels[0]) / (levels[-1] - levels[0])
+    liked, count = team.sum(np.array([np.bincount(item, liking, items), np.bincount(item, minlength=items)], float))
+    return (liked + _PRIOR_RATINGS * liked.sum() / count.sum()) / (count + _PRIOR_RATINGS)
 
 
 def popular_scores(reviews: Reviews) -> np.ndarray:
     """High for items that are both popular now and well rated; 0 for those that nobody has had."""
-    return (recent_counts(reviews, half_life=0.1) * item_quality(reviews) ** 2).astype(np.float32)
+    return (recent_counts(reviews, 0.1)[0] * item_quality(reviews) ** 2).astype(np.float32)

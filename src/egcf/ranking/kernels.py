@@ -1,11 +1,44 @@
-"""The Numba kernel behind `topk`."""
+"""The Numba kernels that make blocks of scores and rank them."""
+
+from typing import Any
 
 import numpy as np
 from numba import prange
 
-from egcf.simd import kernel
+from egcf.simd import fixed, kernel
 
+Sparse = tuple[np.ndarray, ...]
 _RUN = 32
+
+
+def add_product(left: Sparse, matrix: Any, factor: np.ndarray | None, scores: np.ndarray) -> None:
+    """Must equal `scores += left @ matrix * factor`. `left` is the three arrays of a CSR matrix, starts first."""
+    left, right = tuple(map(fixed, left)), tuple(map(fixed, (matrix.indptr, matrix.indices, matrix.data)))
+    _add_product(*left, *right, fixed(np.zeros(0, np.float32) if factor is None else factor), scores)
+
+
+@kernel
+def _add_product(
+    start: np.ndarray,
+    middle: np.ndarray,
+    weight: np.ndarray,
+    first: np.ndarray,
+    column: np.ndarray,
+    value: np.ndarray,
+    factor: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for n in prange(len(scores)):
+        row = scores[n]
+        for entry in range(start[n], start[n + 1]):
+            slots, scale = slice(first[middle[entry]], first[middle[entry] + 1]), weight[entry]
+            columns, values = column[slots], value[slots]
+            if len(factor):
+                for slot in range(len(columns)):
+                    row[np.uint32(columns[slot])] += scale * values[slot] * factor[np.uint32(columns[slot])]
+            else:
+                for slot in range(len(columns)):
+                    row[np.uint32(columns[slot])] += scale * values[slot]
 
 
 @kernel

@@ -48,7 +48,7 @@ def partitioned_top_k(scores: np.ndarray, k: int) -> np.ndarray:
     return np.where(scores[rows, best] > -np.inf, best, -1)
 
 
-def suits_kernel(scores: int, k: int) -> bool:
+def suits_kernel(scores: int, k: int = 1) -> bool:
     """Whether a kernel, with its loading, is the quicker way to rank so many scores."""
     global _ranked
     if scores <= _FEW or k > _LONG_LIST:

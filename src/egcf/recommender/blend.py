@@ -73,9 +73,9 @@ class Blend(Additive):
         if self.graph is not None and w.keys() & GRAPH_TERMS:
             self.graph.add_to(tally, *(w.get(term, 0) for term in GRAPH_TERMS))
         if (query := self._mix(x)) is not None:
-            tally.add(tally.rows(query) @ self.hop)
+            tally.add_through(tally.rows(query), self.hop)
         if self._lift is not None:
-            tally.add(tally.rows(x["usual"]) @ self.hop, self._lift)
+            tally.add_through(tally.rows(x["usual"]), self.hop, self._lift)
         if w.keys() & {"next", "next_hop", "together"}:
             if isinstance(self.hop, np.ndarray):
                 tally.add(tally.rows(x["recent"]) @ self._onward_table(tally.histories))
@@ -103,11 +103,11 @@ class Blend(Additive):
         if w.keys() & {"next", "next_hop"}:
             following = recent @ self.following
             if "next_hop" in w:
-                tally.add((following * w["next_hop"]) @ self.hop)
+                tally.add_through(following * w["next_hop"], self.hop)
             if "next" in w:
                 tally.add(following * w["next"])
         if "together" in w:
-            tally.add((recent * w["together"]) @ self.together)
+            tally.add_through(recent * w["together"], self.together)
 
     def _onward_table(self, histories: Histories) -> np.ndarray:
         """`_add_onward` as one matrix, which saves reading most of a dense hop. A row is filled when first needed."""

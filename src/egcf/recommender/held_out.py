@@ -28,21 +28,31 @@ class HeldOut:
     def sample(self, seed: int) -> HeldOut:
         """The rows of few enough users that each check stays cheap: fewer, the larger the catalogue."""
         users = min(max(_MAX_SCORES // len(self.train.items), _MIN_USERS), _MAX_USERS)
-        chosen = np.random.default_rng(seed).permutation(self.users)[:users]
+        chosen = np.random.default_rng(seed).permutation(self.users)[: self.train.team.share(users, len(self.users))]
         return HeldOut(self.train, self.rows.take(np.isin(self.rows.user, chosen)))
 
     @property
     def users(self) -> np.ndarray:
         return np.flatnonzero(self.rows.user_degree)
 
+    @property
+    def user_count(self) -> int:
+        """Of the whole team."""
+        return self.train.team.sum(len(self.users))
+
     def lists(
         self, scorer: Scorer, k: int, seen: Reviews | None = None, allowed: np.ndarray | None = None
     ) -> np.ndarray:
         """Each user's best `k` of the `allowed` items; by default, those that have training rows."""
         barred = np.flatnonzero(self.train.item_degree == 0 if allowed is None else ~allowed)
-        return np.concatenate([best for best, _ in scorer.rank(self.train, self.users, k, barred, seen)])
+        blocks = [best for best, _ in scorer.rank(self.train, self.users, k, barred, seen)]
+        return np.concatenate(blocks) if blocks else np.zeros((0, min(k, len(self.train.items))), np.int64)
 
     def accuracy(self, scorer: Scorer, k: int = 10) -> dict[str, float]:
         """Recall and nDCG, by which settings are chosen."""
-        values = user_metrics(self.lists(scorer, k), k, self.rows, self.train)
-        return {name: float(values[name].mean()) for name in ("recall", "ndcg")}
+        return self.accuracy_of(self.lists(scorer, k), k)
+
+    def accuracy_of(self, lists: np.ndarray, k: int = 10) -> dict[str, float]:
+        values = user_metrics(lists[:, :k], k, self.rows, self.train)
+        recall, ndcg, users = self.train.team.sum([values["recall"].sum(), values["ndcg"].sum(), len(lists)])
+        return {"recall": float(recall / users), "ndcg": float(ndcg / users)}

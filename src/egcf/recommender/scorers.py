@@ -156,7 +156,7 @@ class ItemToItem(Additive):
 
     def add_to(self, tally: Tally) -> None:
         later = Timeline.of(tally.histories.owner, tally.histories.time).later
-        tally.add(tally.rows(self.decay**later) @ self.matrix)
+        tally.add_through(tally.rows(self.decay**later), self.matrix)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +171,7 @@ class Filters(Additive):
     def add_to(self, tally: Tally) -> None:
         r = tally.rows(np.ones(len(tally.histories.item)), few=False)
         for left, right in self.pairs:
-            tally.add(r @ left @ right)
+            tally.add_through(r @ left, right)
 
     def keeping(self, users: np.ndarray, rows: np.ndarray) -> Self:
         pairs: Any = [(a, b) if isinstance(a, np.ndarray) else (a[:, users], b[users]) for a, b in self.pairs]

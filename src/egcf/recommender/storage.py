@@ -2,7 +2,7 @@
 
 Loading builds only the classes listed here, so a file cannot run code. The names of those classes and of
 their fields are the format: changing one needs a new `FORMAT_VERSION` and a migration. The fields that version 2
-added have defaults, which is how version 1 opens.
+added have defaults, which is how version 1 opens, and version 3 only adds arrays of float16.
 """
 
 import dataclasses
@@ -26,7 +26,7 @@ from egcf.text.encoders import ENCODERS
 from egcf.text.lexicon import Lexicon
 from egcf.text.said import Said
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MAX_HEADER_BYTES = 100_000_000
 _KINDS = {
     kind.__name__: kind
@@ -36,7 +36,7 @@ _KINDS = {
         *(ItemScores, Vectors, ItemToItem, Filters, Gate, Gating, FrozenHops, Blend),
     )
 }
-_DTYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F32": "<f4", "F64": "<f8"}
+_DTYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "F16": "<f2", "F32": "<f4", "F64": "<f8"}
 
 
 def write(path: Path, contents: dict[str, Any]) -> None:
@@ -115,7 +115,8 @@ def _flatten(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {"dict": {key: _flatten(part, arrays) for key, part in value.items()}}
     if dataclasses.is_dataclass(value):
         value = value.packed() if isinstance(value, Strings) else value
-        fields = {field.name: _flatten(getattr(value, field.name), arrays) for field in dataclasses.fields(value)}
+        names = [field.name for field in dataclasses.fields(value) if field.metadata.get("stored", True)]
+        fields = {name: _flatten(getattr(value, name), arrays) for name in names}
         return {_KINDS[type(value).__name__].__name__: fields}
     return value
 

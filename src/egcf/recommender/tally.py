@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from egcf.ranking.topk import suits_kernel
 from egcf.recommender.histories import Histories, spans
 
 if TYPE_CHECKING:
@@ -26,12 +27,15 @@ class Rows:
     weight: np.ndarray
     few: bool
 
+    @property
+    def start(self) -> np.ndarray:
+        return self.row.searchsorted(np.arange(self.count + 1)).astype(np.int32)
+
     def __matmul__(self, matrix: np.ndarray | csr_array) -> Product:
         if not self.few:
             from scipy.sparse import csr_array
 
-            start = self.row.searchsorted(np.arange(self.count + 1)).astype(np.int32)
-            product = csr_array((self.weight, self.column, start), (self.count, matrix.shape[0])) @ matrix
+            product = csr_array((self.weight, self.column, self.start), (self.count, matrix.shape[0])) @ matrix
             if isinstance(product, np.ndarray):
                 return product
             row = np.arange(self.count).repeat(np.diff(product.indptr))
@@ -73,6 +77,17 @@ class Tally:
         """The reviewed items, from one weight a review."""
         few = self._count <= _FEW_ROWS and len(weight) <= _FEW_ENTRIES if few is None else few
         return Rows(self._count, self._row, self.histories.item, weight.astype(np.float32, copy=False), few)
+
+    def add_through(self, rows: Product, matrix: np.ndarray | csr_array, factor: np.ndarray | None = None) -> None:
+        """`add(rows @ matrix, factor)`. Many users' product with a sparse matrix is added without being formed."""
+        plain = isinstance(rows, np.ndarray) or rows.few or self._items is not None
+        if plain or isinstance(matrix, np.ndarray) or not suits_kernel(self.scores.size):
+            self.add(rows @ matrix, factor)
+            return
+        from egcf.ranking.kernels import add_product
+
+        assert isinstance(rows, Rows)
+        add_product((rows.start, rows.column, rows.weight), matrix, factor, self.scores)
 
     def add(self, product: Product, factor: np.ndarray | None = None) -> None:
         """`product` is made from `rows` and has every item's column, which `factor` scales. It may be overwritten."""

@@ -10,6 +10,8 @@ import xxhash
 from egcf.reviews.reviews import Items, Reviews
 from egcf.reviews.strings import Strings, Vocabulary
 
+_BLOCK = 1 << 18
+
 
 def fingerprint(*parts: Reviews | Items | str | None) -> str:
     digest = xxhash.xxh3_64()
@@ -23,9 +25,11 @@ def _arrays(value: Any) -> Iterator[np.ndarray]:
     if isinstance(value, np.ndarray):
         yield np.nan_to_num(value, nan=-np.inf) if value.dtype.kind == "f" else value.astype(np.int64)
     elif isinstance(value, Strings):
-        yield from (value.packed().data, value.ends - value.starts)
+        yield from (value.take(slice(n, n + _BLOCK)).packed().data for n in range(0, len(value), _BLOCK))
+        yield value.ends - value.starts
     elif isinstance(value, Reviews | Items | Vocabulary):
-        yield from _arrays([getattr(value, field.name) for field in fields(value) if field.name != "sources"])
+        names = (field.name for field in fields(value) if field.name not in ("sources", "team"))
+        yield from _arrays([getattr(value, name) for name in names])
     elif isinstance(value, list | tuple | dict):
         for part in value.items() if isinstance(value, dict) else value:
             yield from _arrays(part)

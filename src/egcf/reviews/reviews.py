@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from egcf.reviews.strings import Strings, Vocabulary
+from egcf.team import ALONE, Team
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_RATING_LEVELS = 5
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Reviews:
     `user` and `item` are int32 indexes into `users` and `items`. `rating` (float32) and `time` (float64,
     Unix seconds) are NaN where missing, and `text` is empty. `vectors` (rows × width, float32) are review
     vectors that came with the data, zero where missing.
+
+    In a `team` of several, these are one member's users. `items`, `item_degree`, `total`, `rating_levels` and
+    `time_ranks` then go by the rows of all.
     """
 
     users: Vocabulary
@@ -49,6 +55,7 @@ class Reviews:
     text: Strings
     vectors: np.ndarray | None = None
     sources: tuple[Source, ...] = ()
+    team: Team = field(default=ALONE, metadata={"stored": False})
 
     def __len__(self) -> int:
         return len(self.user)
@@ -84,7 +91,26 @@ class Reviews:
 
     @cached_property
     def item_degree(self) -> np.ndarray:
-        return np.bincount(self.item, minlength=len(self.items))
+        return self.team.sum(np.bincount(self.item, minlength=len(self.items)))
+
+    @property
+    def total(self) -> int:
+        return int(self.item_degree.sum())
+
+    @cached_property
+    def rating_levels(self) -> np.ndarray:
+        """Evenly spaced from the lowest rating to the highest: as many as there are distinct ones, up to five."""
+        seen = np.unique(self.rating[~np.isnan(self.rating)])
+        seen = np.unique(self.team.stacked(np.append(seen[:_RATING_LEVELS], seen[-1:])))
+        return np.linspace(seen[0], seen[-1], min(len(seen), _RATING_LEVELS)) if len(seen) else seen
+
+    def time_ranks(self, ties: bool) -> np.ndarray:
+        """For each row, how many rows are older, with or without its `ties`. Rows without a time are the oldest."""
+        time = np.nan_to_num(self.time, nan=-np.inf)
+        order, ranks = time.argsort(), np.empty(len(time), np.int64)
+        time = time[order]
+        ranks[order] = sum(theirs.searchsorted(time, "right" if ties else "left") for theirs in self.team.each(time))
+        return ranks
 
     @cached_property
     def user_start(self) -> np.ndarray:

@@ -59,12 +59,13 @@ def hold_out(reviews: Reviews, seed: int) -> tuple[Reviews, Reviews, str] | None
     The latest tenth of the rows is what a live shop has to predict, so it is used where enough of its users
     have earlier rows. Otherwise every user with two rows gives their last.
     """
-    for held, needed, description in (
-        (_time_parts(reviews, [0.9]) == 1, _MIN_LATEST_USERS, "the latest tenth of the rows"),
-        (last_rows(reviews, seed), MIN_HELD_OUT_USERS, "each returning user's last row"),
+    for rows, needed, description in (
+        (lambda: _time_parts(reviews, [0.9]) == 1, _MIN_LATEST_USERS, "the latest tenth of the rows"),
+        (lambda: last_rows(reviews, seed), MIN_HELD_OUT_USERS, "each returning user's last row"),
     ):
+        held = rows()
         train, validation = reviews.take(~held).trimmed(), reviews.take(held)
-        if np.count_nonzero(validation.indexed_by(train.users, train.items).user_degree) >= needed:
+        if reviews.team.sum(np.count_nonzero(validation.indexed_by(train.users, train.items).user_degree)) >= needed:
             return train, validation, description
     return None
 
@@ -76,8 +77,7 @@ def last_rows(reviews: Reviews, seed: int) -> np.ndarray:
 
 def _time_parts(reviews: Reviews, shares: list[float]) -> np.ndarray:
     """Rows with one time stay together, and rows without a time count as the oldest."""
-    time = np.nan_to_num(reviews.time, nan=-np.inf)
-    return np.searchsorted(np.quantile(time, shares, method="lower"), time)
+    return np.searchsorted(np.floor(np.multiply(shares, reviews.total - 1)), reviews.time_ranks(ties=False))
 
 
 def _later_rows(reviews: Reviews, seed: int) -> np.ndarray:

@@ -25,7 +25,7 @@ class Timeline:
         """`user` must ascend."""
         time = np.where(np.isnan(time), -1e18, time)
         order = np.lexsort((time, user))
-        opens = np.append(True, (np.diff(user) != 0) | (np.diff(time[order]) != 0))
+        opens = np.append(True, (np.diff(user) != 0) | (np.diff(time[order]) != 0))[: len(user)]
         basket = np.empty(len(user), np.int64)
         basket[order] = np.cumsum(opens) - 1
         user_end = np.searchsorted(user, user, "right")

@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from egcf.errors import DataError
 from egcf.reviews.reviews import Reviews
+from egcf.team import Team
 from egcf.text.lexicon import Lexicon
 
 if TYPE_CHECKING:
@@ -57,14 +58,14 @@ class Tfidf(Encoder):
 
     @classmethod
     def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[Self, np.ndarray]:
-        return cls.of(*Lexicon.fit(reviews.text, reviews.user), reviews, width, seed)
+        return cls.of(*Lexicon.fit(reviews.text, reviews.user, reviews.team), reviews, width, seed)
 
     @classmethod
     def of(
         cls, lexicon: Lexicon, weights: csr_array, reviews: Reviews, width: int, seed: int
     ) -> tuple[Self, np.ndarray]:
         """`fit`, from what `Lexicon.fit` gave."""
-        basis = main_axes(weights[_sample(reviews.text.filled, seed)], width, seed)
+        basis = reviews.team.told(main_axes(_sample(weights, reviews.text.filled, seed, reviews.team), width, seed))
         return cls(lexicon, basis), weights @ basis
 
     def encode(self, reviews: Reviews) -> np.ndarray:
@@ -95,14 +96,14 @@ class _Reduced(Encoder):
     def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[Self, np.ndarray]:
         name = str(Path(name).resolve()) if name not in ENCODERS and Path(name).is_dir() else name
         filled, wide = cls._wide(name, reviews, fitting=True)
-        if not filled.any():
+        if not (held := max(reviews.team.each(wide.shape[1] * bool(filled.any())))):
             raise DataError(
                 f"The encoder {name!r} has nothing to read: the reviews hold no "
                 f"{'vector column (see --vector-col)' if cls is Given else 'text (see --text-col)'}."
             )
-        sample = wide[_sample(np.ones(len(wide), bool), seed)]
+        sample = _sample(wide.reshape(len(wide), held), np.ones(len(wide), bool), seed, reviews.team)
         mean = sample.mean(axis=0)
-        encoder = cls(name, mean, main_axes(sample - mean, width, seed))
+        encoder = cls(name, *reviews.team.told((mean, main_axes(sample - mean, width, seed))))
         return encoder, encoder._reduce(filled, wide)
 
     def encode(self, reviews: Reviews) -> np.ndarray:
@@ -137,7 +138,7 @@ class Given(_Reduced):
 
     @staticmethod
     def _wide(name: str, reviews: Reviews, fitting: bool) -> tuple[np.ndarray, np.ndarray]:
-        vectors = np.zeros((len(reviews), 0)) if reviews.vectors is None else reviews.vectors
+        vectors = np.zeros((len(reviews), 0), np.float32) if reviews.vectors is None else reviews.vectors
         filled = np.asarray(vectors.any(axis=1))
         return filled, vectors[filled]
 
@@ -146,8 +147,9 @@ class Given(_Reduced):
 ENCODERS: dict[str, type[Encoder]] = {"tfidf": Tfidf, "opinion": Pretrained, "given": Given, "none": NoText}
 
 
-def _sample(rows: np.ndarray, seed: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(rows))[:_SVD_ROWS])
+def _sample(rows: Any, among: np.ndarray, seed: int, team: Team) -> Any:
+    chosen = np.random.default_rng(seed).permutation(np.flatnonzero(among))
+    return team.stacked(rows[np.sort(chosen[: team.share(_SVD_ROWS, len(chosen))])])
 
 
 def main_axes(rows: np.ndarray | csr_array, width: int, seed: int) -> np.ndarray:

@@ -7,6 +7,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from egcf.simd import fixed
 from egcf.text.lexicon import Lexicon
 from egcf.text.words import ASCII_GAPS, split_words
 
@@ -21,8 +22,8 @@ class CompiledTfidf:
     def __init__(self, lexicon: Lexicon, basis: Array) -> None:
         slots, words = 4 << len(lexicon.idf).bit_length(), lexicon.words.ids
         self._table = np.zeros(slots, np.uint64), np.zeros(slots, np.int32)
-        self._weights = _fixed(lexicon.idf), _fixed(basis)
-        _index(_fixed(words.data), _fixed(words.starts), _fixed(words.ends), *self._table)
+        self._weights = fixed(lexicon.idf), fixed(basis)
+        _index(fixed(words.data), fixed(words.starts), fixed(words.ends), *self._table)
 
     def encode(self, texts: Iterable[str]) -> Array:
         """Must equal `lexicon.weigh(texts) @ basis`."""
@@ -45,13 +46,6 @@ def _spaced(text: str) -> str:
             pieces += [data[done:first].decode(), *split_words(data[first:end].decode())]
             done = end
     return " ".join([*pieces, data[done:].decode()])
-
-
-def _fixed(array: Array) -> Array:
-    """Numba compiles again for an array that can be written."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 def _serial(function: Callable[..., None]) -> Any:

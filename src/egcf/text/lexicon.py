@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from egcf.reviews.strings import Strings, Vocabulary
-from egcf.text.words import count_words, split_words
+from egcf.team import ALONE, Team
+from egcf.text.counts import Counts
+from egcf.text.words import split_words
 
 if TYPE_CHECKING:
+    import pyarrow as pa
     from scipy.sparse import csr_array
 
 _MAX_WORDS = 50_000
@@ -28,37 +31,33 @@ class Lexicon:
     idf: np.ndarray
 
     @classmethod
-    def fit(cls, texts: Strings, writer: np.ndarray | None = None) -> tuple[Lexicon, csr_array]:
+    def fit(cls, texts: Strings, writer: np.ndarray | None = None, team: Team = ALONE) -> tuple[Lexicon, csr_array]:
         """The lexicon of these texts, and `weigh(texts)`.
 
         Keeps the commonest words found in at least three texts (two, in a small collection) and at most half.
         Given each text's `writer`, it keeps no word that only one of them used, which might be their name.
         """
-        words, counts = count_words(texts)
-        total = int(texts.filled.sum())
-        found_in = np.bincount(counts.indices, minlength=len(words))
-        useful = (found_in >= (3 if total >= 1000 else 2)) & (found_in <= max(total / 2, 2))
-        if writer is not None:
-            by, one = writer.repeat(np.diff(counts.indptr)), np.zeros(len(words), writer.dtype)
-            one[counts.indices] = by
-            useful &= np.bincount(counts.indices[by != one[counts.indices]], minlength=len(words)) > 0
-        candidates = words.take(useful)
+        counts, total = Counts.of(texts), team.sum(int(texts.filled.sum()))
+        usage = reduce(_added, team.each(_usage(counts, np.arange(len(texts)) if writer is None else writer)))
+        found_in, writers = usage["found_in"].to_numpy(), usage["writers"].to_numpy()
+        useful = (found_in >= (3 if total >= 1000 else 2)) & (found_in <= max(total / 2, 2)) & (writers > 1)
+        candidates = Strings.from_arrow(usage["word"].filter(useful))
         ordered = Vocabulary.of(candidates)
         found_in = found_in[useful][ordered.find(candidates).argsort()]
         kept = np.sort(np.argsort(-found_in, kind="stable")[:_MAX_WORDS])
         idf = (1 + np.log((1 + total) / (1 + found_in[kept]))).astype(np.float32)
         lexicon = cls(Vocabulary(ordered.ids.take(kept)), idf)
-        return lexicon, lexicon._weigh_counts(words, counts)
+        return lexicon, lexicon._weigh_counts(counts)
 
     def weigh(self, texts: Strings) -> csr_array:
         """TF-IDF with sublinear counts: texts × words, each row of length 1 or all zero."""
         if len(texts) > _FEW_TEXTS:
-            return self._weigh_counts(*count_words(texts))
+            return self._weigh_counts(Counts.of(texts))
         split, width = list(map(split_words, texts)), len(self.idf) + 1
         column = np.fromiter(map(self.columns.get, chain.from_iterable(split), repeat(-1)), np.int64)
         first = np.arange(len(texts) + 1) * width
         cell, count = np.unique((first[:-1].repeat(list(map(len, split))) + column)[column >= 0], return_counts=True)
-        return self._weighted(count.astype(np.float32), cell % width, cell.searchsorted(first))
+        return self._weighted(count, cell % width, cell.searchsorted(first))
 
     @cached_property
     def columns(self) -> dict[str, int]:
@@ -72,19 +71,48 @@ class Lexicon:
     def keeping(self, words: np.ndarray) -> Lexicon:
         return Lexicon(Vocabulary(self.words.ids.take(words)), self.idf[words])
 
-    def _weigh_counts(self, words: Strings, counts: csr_array) -> csr_array:
-        column = self.words.find(words)[counts.indices]
-        known = column >= 0
-        return self._weighted(counts.data[known], column[known], np.append(0, np.cumsum(known))[counts.indptr])
+    def _weigh_counts(self, counts: Counts) -> csr_array:
+        from scipy.sparse import vstack
+
+        columns, blocks = self.words.find(counts.words), []
+        for _, block in counts.blocks():
+            known = (column := columns[block.indices]) >= 0
+            start = np.append(0, np.cumsum(known))[block.indptr]
+            blocks.append(self._weighted(block.data[known], column[known], start))
+        return vstack(blocks) if blocks[1:] else blocks[0]
 
     def _weighted(self, count: np.ndarray, column: np.ndarray, start: np.ndarray) -> csr_array:
         from scipy.sparse import csr_array
 
         index = np.int32 if len(column) < 2**31 else np.int64
-        parts = (1 + np.log(count)) * self.idf[column], column.astype(index, copy=False), start.astype(index)
+        values = (1 + np.log(count, dtype=np.float32)) * self.idf[column]
+        parts = values, column.astype(index, copy=False), start.astype(index)
         weights = csr_array(parts, (len(start) - 1, len(self.idf)))
         weights.sort_indices()  # So that sums do not depend on the order in which words were first met.
         return unit_rows(weights)
+
+
+def _usage(counts: Counts, writer: np.ndarray) -> pa.Table:
+    """For each `word`, the texts that it is `found_in`, and its `writers`, counted up to two."""
+    import pyarrow as pa
+
+    found_in, one = np.zeros(len(counts.words), np.int64), np.zeros(len(counts.words), writer.dtype)
+    shared = np.zeros(len(counts.words), bool)
+    for texts, block in counts.blocks():
+        by, earlier = writer[texts].repeat(np.diff(block.indptr)), one.copy()
+        one[block.indices] = by
+        shared |= (found_in > 0) & (one != earlier)
+        shared[block.indices[by != one[block.indices]]] = True
+        found_in += np.bincount(block.indices, minlength=len(found_in))
+    return pa.table({"word": counts.words.to_arrow(), "found_in": found_in, "writers": 1 + shared}).filter(found_in > 0)
+
+
+def _added(usage: pa.Table, other: pa.Table) -> pa.Table:
+    """No writer is in both."""
+    import pyarrow as pa
+
+    sums = pa.concat_tables([usage, other]).group_by("word").aggregate([("found_in", "sum"), ("writers", "sum")])
+    return sums.rename_columns([name.removesuffix("_sum") for name in sums.column_names])
 
 
 def unit_rows(matrix: csr_array) -> csr_array:

@@ -37,7 +37,9 @@ class Said:
         if isinstance(encoder, Tfidf):
             encoder, vectors = NoText(), vectors[:, :0]
         by_item = _by_item(reviews)
-        return cls(lexicon, (by_item @ weights).sorted_indices(), encoder, by_item @ vectors)
+        words = by_item @ weights
+        words.sort_indices()
+        return cls(lexicon, reviews.team.sum(words), encoder, reviews.team.sum(by_item @ np.asarray(vectors, "f4")))
 
     def changed(self, added: Reviews, removed: Reviews) -> Said:
         """Both are indexed by our items."""
@@ -76,7 +78,7 @@ class Said:
 
 def fit_lexicon(reviews: Reviews, encoder: str | None) -> tuple[Lexicon, csr_array]:
     """The encoder `none` reads no review."""
-    return Lexicon.fit(Strings.blank(len(reviews)) if encoder == "none" else reviews.text, reviews.user)
+    return Lexicon.fit(Strings.blank(len(reviews)) if encoder == "none" else reviews.text, reviews.user, reviews.team)
 
 
 def _by_item(reviews: Reviews) -> csr_array:

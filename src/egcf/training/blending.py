@@ -8,10 +8,10 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
-from egcf.ranking.metrics import user_metrics
 from egcf.recommender.blend import GRAPH_TERMS, Blend
 from egcf.recommender.held_out import HeldOut
 from egcf.recommender.scorers import Histories
+from egcf.team import Team
 
 _CANDIDATES = 80
 _MAX_ROWS = 10_000
@@ -29,36 +29,38 @@ def fit_weights(blend: Blend, without: Container[str], held_out: HeldOut, rounds
     The fewer the users, the nearer the weights stay to those that `blend` has. New weights can lift items that
     were no candidates, so each round adds the present top items, and the round with the best true nDCG wins.
     """
-    stride = len(held_out.rows) // _MAX_ROWS + 1
+    stride, team = held_out.rows.total // _MAX_ROWS + 1, held_out.train.team
     rows, train = held_out.rows.take(np.arange(0, len(held_out.rows), stride)), held_out.train
     held_out = HeldOut(train, rows)
     users, owner = np.unique(rows.user, return_inverse=True)
+    everyone = held_out.user_count
     # A shop wants most to find the items that people go on to like.
-    worth = np.maximum(blend.liked(rows.rating), _DISLIKED_WORTH) / np.bincount(owner)[owner] / len(users)
+    worth = np.maximum(blend.liked(rows.rating), _DISLIKED_WORTH) / np.bincount(owner)[owner] / everyone
     terms = [term for term in blend.terms if term not in without]
     start, candidates = np.array([blend.weights.get(term, 0) for term in terms]), np.zeros((len(users), 0), int)
     floor, tried = np.where(np.isin(terms, _NEVER_NEGATIVE), 0, -np.inf), []
     while True:
         lists = held_out.lists(blend, _CANDIDATES)
-        tried.append((user_metrics(lists[:, :10], 10, rows, train)["ndcg"].mean(), blend))
-        candidates = _union(candidates, lists)
+        tried.append((held_out.accuracy_of(lists)["ndcg"], blend))
+        candidates = _union(candidates, lists, team)
         wanted = candidates[owner] == rows.item[:, None]
         found = wanted.any(axis=1)
-        if len(tried) > rounds or not found.any():
+        if len(tried) > rounds or not team.sum(found.sum()):
             return max(tried, key=itemgetter(0))[1]
         values = _term_values(blend, terms, Histories.of(train, users), candidates)[owner[found]]
         rivals = (candidates[owner[found]] >= 0) & ~wanted[found]
         margins = (values - values[wanted[found]][:, None]) * rivals[:, :, None]
-        weights = _smooth_optimum(margins, rivals, worth[found], start, floor, _PULL / len(users))
+        margins, rivals, gains = map(team.stacked, (margins, rivals, worth[found]))
+        weights = team.told(_smooth_optimum(margins, rivals, gains, start, floor, _PULL / everyone))
         blend = replace(blend, weights=dict(zip(terms, weights.tolist(), strict=True)))
 
 
-def _union(old: np.ndarray, new: np.ndarray) -> np.ndarray:
+def _union(old: np.ndarray, new: np.ndarray, team: Team) -> np.ndarray:
     """Each row's distinct items, descending, with -1 for padding."""
     both = np.sort(np.hstack([old, new]), axis=1)
     both[:, 1:][both[:, 1:] == both[:, :-1]] = -1
     both = -np.sort(-both, axis=1)
-    return both[:, : (both >= 0).sum(axis=1).max()]
+    return both[:, : max(team.each((both >= 0).sum(axis=1).max(initial=0)))]
 
 
 def _term_values(blend: Blend, terms: list[str], histories: Histories, candidates: np.ndarray) -> np.ndarray:

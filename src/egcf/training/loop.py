@@ -53,6 +53,9 @@ class _Run:
     def __init__(self, network: Network) -> None:
         self.network, self.step, self.best, self.best_step = network, 0, -1.0, 0
         self.best_state: dict[str, Tensor] = {}
+        for name, value in network.named_parameters() if network.team.size > 1 else ():
+            for part in network.shared(name, value.detach()):  # All start from the first member's.
+                network.team.add_up(part.zero_() if network.team.rank else part)
         self._moments = {
             name: (torch.zeros_like(value), torch.zeros_like(value), value.new_zeros(()))
             for name, value in network.named_parameters()
@@ -61,12 +64,15 @@ class _Run:
     def take_step(self, settings: TrainingSettings) -> float:
         """One step of PyTorch's fused Adam. `torch.optim.Adam` would import the compiler, which takes seconds."""
         self.step += 1
-        if not math.isfinite(loss := self.network.learn_from_batch(self.step)):
+        network, team = self.network, self.network.team
+        if not math.isfinite(loss := team.sum(network.learn_from_batch(self.step))):
             raise SettingError(f"Training diverged at step {self.step}. Lower `learning_rate` and try again.")
         options: dict[str, Any] = _ADAM | {"lr": settings.learning_rate, "weight_decay": settings.weight_decay}
         with torch.no_grad():
-            for name, value in self.network.named_parameters():
+            for name, value in network.named_parameters():
                 if value.grad is not None:
+                    for part in network.shared(name, value.grad):
+                        team.add_up(part)
                     mean, square, count = self._moments[name]
                     adam([value], [value.grad], [mean], [square], [], [count], **options)
                     value.grad = None

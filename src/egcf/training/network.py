@@ -1,6 +1,7 @@
 """What the training loop trains, and the losses of models that score by a dot product."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from importlib import import_module
 
 import numpy as np
@@ -14,6 +15,7 @@ from egcf.graph.links import FusedLinks, Links
 from egcf.recommender.hops import FrozenHops, Gating
 from egcf.recommender.scorers import Scorer, Vectors
 from egcf.reviews.reviews import Reviews
+from egcf.team import ALONE, Team
 from egcf.training.sampling import Sampler
 from egcf.training.settings import PairSettings, TrainingSettings
 
@@ -23,13 +25,14 @@ _SOFTMAX_GROUPS = 16
 class Network(nn.Module, ABC):
     """Everything random must come from `rng`, `normal` or `dropout`, so that a run can be repeated and resumed."""
 
-    def __init__(self, settings: TrainingSettings) -> None:
+    def __init__(self, settings: TrainingSettings, team: Team = ALONE) -> None:
         super().__init__()
         if settings.device == "cuda" and not torch.cuda.is_available():
             raise SettingError("PyTorch finds no CUDA device here. Use --device cpu.")
         self.device = "cuda" if settings.device != "cpu" and torch.cuda.is_available() else "cpu"
-        self.rng = np.random.default_rng(settings.seed)
-        self.generator = torch.Generator(self.device).manual_seed(settings.seed)
+        self.team, seed = team, (settings.seed + 0x9E3779B9 * team.rank) % 2**32
+        self.rng = np.random.default_rng(seed)
+        self.generator = torch.Generator(self.device).manual_seed(seed)
 
     @abstractmethod
     def learn_from_batch(self, step: int) -> float:
@@ -42,6 +45,10 @@ class Network(nn.Module, ABC):
     def finished(self) -> Scorer:
         """The present state, in the form that is saved."""
         return self.scorer()
+
+    def shared(self, name: str, value: Tensor) -> Sequence[Tensor]:
+        """The parts of a parameter, or of its gradient, that every member of the team has."""
+        return [value]
 
     def steps_an_epoch(self, settings: TrainingSettings, rows: int) -> int:
         return -(-rows // settings.batch(rows))
@@ -75,15 +82,22 @@ class Network(nn.Module, ABC):
 class GraphNetwork(Network):
     """A network whose `forward()` gives branches × nodes × width, and whose score is the dot product.
 
-    `hops` is the module of graph operations to call: `graph.cpu`, `graph.cuda` or `graph.reference`.
+    `hops` is the module of graph operations to call: `graph.cpu`, `graph.cuda` or `graph.reference`. In a team, a
+    batch's loss and the gradients of `shared` parameters are this member's part of them.
     """
 
     def __init__(self, reviews: Reviews, settings: PairSettings, branches: int = 1) -> None:
-        super().__init__(settings)
+        super().__init__(settings, reviews.team)
         fused = settings.kernels == "fused" or (settings.kernels, self.device) == ("auto", "cpu")
         self.hops = import_module(f"egcf.graph.{self.device if fused else 'reference'}")
         self.settings, self.graph, self.sampler = settings, Graph.of(reviews), Sampler(reviews, self.rng)
-        self.embeddings = self.xavier(branches, self.graph.nodes, settings.width)
+        nodes = self.team.sum(self.graph.users) + len(reviews.items)
+        spread = (2 / (nodes + settings.width)) ** 0.5  # Xavier's, for the whole team's table.
+        self.embeddings = nn.Parameter(spread * self.normal(branches, self.graph.nodes, settings.width))
+        self._batch = self.team.share(settings.batch(reviews.total), len(reviews))
+
+    def shared(self, name: str, value: Tensor) -> Sequence[Tensor]:
+        return value[:, self.graph.users :].unbind() if name == "embeddings" else [value]
 
     def links_of(self, reviews: Reviews, self_loops: bool = False) -> Links:
         fused = self.device == "cpu" and self.settings.kernels != "reference"
@@ -95,24 +109,24 @@ class GraphNetwork(Network):
 
     def learn_from_batch(self, step: int) -> float:
         settings = self.settings
-        user, item = self.sampler.pairs(settings.batch(self.graph.edges), by_user=settings.draw == "users")
-        if not len(user):
+        user, item = self.sampler.pairs(self._batch, by_user=settings.draw == "users")
+        if not (pairs := self.team.sum(len(user))):
             return 0.0
         z, item = self(), item + self.graph.users
-        loss, used = (self._bpr if settings.loss == "bpr" else self._softmax)(z, user, item)
-        loss = loss + self.penalty(z)
+        losses, used = (self._bpr if settings.loss == "bpr" else self._softmax)(z, user, item)
+        loss = losses.sum() / pairs + self.penalty(z)
         loss.backward()
         # The gradient of (l2 / 2)·|layer 0|² over the batch, added in one pass instead of through autograd.
         uses = self.tensor(np.bincount(used, minlength=self.graph.nodes).astype(np.float32))
         assert self.embeddings.grad is not None
-        self.embeddings.grad.addcmul_(self.embeddings.detach(), uses[:, None], value=settings.l2 / len(user))
+        self.embeddings.grad.addcmul_(self.embeddings.detach(), uses[:, None], value=settings.l2 / pairs)
         return loss.item()
 
     def _bpr(self, z: Tensor, user: np.ndarray, item: np.ndarray) -> tuple[Tensor, np.ndarray]:
-        """`softplus(s_uj − s_ui)`, with `j` an item that the user lacks. Also returns the nodes it used."""
+        """Each pair's `softplus(s_uj − s_ui)`, with `j` an item that the user lacks; and the nodes it used."""
         both = np.concatenate([item, self.sampler.lacked(user) + self.graph.users])
-        had, lacked = self.hops.pair_scores(z, self.tensor(np.tile(user, 2)), self.tensor(both)).view(2, -1)
-        return softplus(lacked - had).mean(), np.concatenate([user, both])
+        had, lacked = self.hops.pair_scores(z, self.tensor(np.tile(user, 2)), self.tensor(both)).view(2, len(user))
+        return softplus(lacked - had), np.concatenate([user, both])
 
     def _softmax(self, z: Tensor, user: np.ndarray, item: np.ndarray) -> tuple[Tensor, np.ndarray]:
         """`−log(exp s_ui / (exp s_ui + Σ_j exp s_uj))`, with `j` drawn uniformly for a whole group of users.
@@ -124,12 +138,12 @@ class GraphNetwork(Network):
         drawn = self.rng.choice(self.sampler.items, _SOFTMAX_GROUPS * self.settings.negatives)
         picked = z.index_select(1, self.tensor(np.concatenate([groups, drawn + self.graph.users])))
         left, right = (
-            side.reshape(_SOFTMAX_GROUPS, -1, z.shape[0] * z.shape[2])
+            side.reshape(_SOFTMAX_GROUPS, len(side) // _SOFTMAX_GROUPS, z.shape[0] * z.shape[2])
             for side in picked.transpose(0, 1).split([len(groups), len(drawn)])
         )
         rivals = torch.logsumexp(left @ right.mT, dim=2).flatten().index_select(0, self.tensor(which))
         had = self.hops.pair_scores(z, self.tensor(user), self.tensor(item))
-        return softplus(rivals - had).mean(), np.concatenate([user, item])
+        return softplus(rivals - had), np.concatenate([user, item])
 
     def scorer(self) -> Vectors:
         with torch.no_grad():

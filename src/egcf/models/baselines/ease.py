@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from egcf.items.ridge import RIDGES, ridge
+from egcf.items.ridge import RIDGES, co_occurrence, ridge
 from egcf.models.searched import SearchedModel
 from egcf.recommender.scorers import ItemToItem, Scorer
 from egcf.reviews.reviews import Reviews
@@ -23,6 +23,7 @@ class EASESettings(Settings):
 class EASE(SearchedModel[EASESettings]):
     name = "ease"
     Settings = EASESettings
+    on_workers = True
     memory_advice = "Use itemknn, gfcf or egcf, whose memory is linear in the items."
 
     def bytes_needed(self, reviews: Reviews) -> float:
@@ -32,6 +33,6 @@ class EASE(SearchedModel[EASESettings]):
         return {"ridge": 100} | ({"decay": 0.8} if settings.recency else {})
 
     def solver(self, reviews: Reviews, settings: EASESettings) -> Callable[[EASESettings], Scorer]:
-        gram = (reviews.matrix().T @ reviews.matrix()).astype(float)
+        gram = co_occurrence(reviews).astype(float)
         solve = lru_cache(3)(lambda l2: ridge(gram.toarray(order="C"), l2))
         return lambda chosen: ItemToItem(solve(chosen.ridge), chosen.decay or 1)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from egcf.items.neighbours import Neighbours, strongest
+from egcf.items.neighbours import Neighbours, strongest_of_all
 from egcf.models.searched import SearchedModel
 from egcf.recommender.scorers import ItemToItem, Scorer
 from egcf.reviews.reviews import Reviews
@@ -20,6 +20,7 @@ class ItemKNNSettings(Settings):
 class ItemKNN(SearchedModel[ItemKNNSettings]):
     name = "itemknn"
     Settings = ItemKNNSettings
+    on_workers = True
 
     def start(self, settings: ItemKNNSettings) -> dict[str, Any]:
         return {"neighbours": 100, "shrink": 10}
@@ -28,7 +29,7 @@ class ItemKNN(SearchedModel[ItemKNNSettings]):
         rows, root = reviews.matrix(), np.sqrt(reviews.item_degree)
 
         def solve(chosen: Any) -> Scorer:
-            near = strongest(rows.T, rows, root, chosen.neighbours, chosen.shrink)
+            near = strongest_of_all(rows.T, rows, root, chosen.neighbours, chosen.shrink, reviews.team)
             similarity = near.value / (root[:, None] * root[near.column] + chosen.shrink)
             return ItemToItem(Neighbours(near.column, similarity.astype(np.float32)).matrix().T.tocsr())
 

@@ -20,9 +20,10 @@ class MostPopSettings(Settings):
 class MostPop(SearchedModel[MostPopSettings]):
     name = "mostpop"
     Settings = MostPopSettings
+    on_workers = True
 
     def start(self, settings: MostPopSettings) -> dict[str, Any]:
         return {"half_life": 0.1} if settings.recency else {}
 
     def solver(self, reviews: Reviews, settings: MostPopSettings) -> Callable[[MostPopSettings], Scorer]:
-        return lambda s: ItemScores(recent_counts(reviews, s.half_life) if s.half_life else reviews.item_degree)
+        return lambda s: ItemScores(recent_counts(reviews, s.half_life)[0] if s.half_life else reviews.item_degree)
