@@ -29,10 +29,11 @@ _PUBLIC = {
         "egcf.experiments.tuning:tune",
         "egcf.experiments.outside:score",
         "egcf.experiments.text_check:check_text",
+        "egcf.cluster.cluster:Cluster",
         *MODELS.values(),
     )
 }
-__all__ = list(_PUBLIC)
+__all__ = [name for name in _PUBLIC if name != "Cluster"]  # `import *` must not need an extra.
 
 
 def __getattr__(name: str) -> Any:
@@ -42,4 +43,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_PUBLIC)

@@ -2,10 +2,14 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
 from egcf.errors import SettingError
+
+if TYPE_CHECKING:
+    from egcf.team import Team
 
 GIB = 2**30
 _CGROUP = Path("/sys/fs/cgroup")
@@ -19,10 +23,13 @@ def free_bytes() -> int:
     return free
 
 
-def check_memory(job: str, needed: float, allowed_gib: float | None, advice: str) -> None:
-    allowed = free_bytes() / GIB if allowed_gib is None else allowed_gib
-    if needed / GIB > allowed:
+def check_memory(job: str, needed: float, allowed_gib: float | None, advice: str, team: "Team") -> None:
+    """What is `needed` and allowed is a member's own. If one is short, all refuse."""
+    allowed = free_bytes() / GIB / team.nearby if allowed_gib is None else allowed_gib
+    needed, allowed = max(team.each((needed / GIB, allowed)), key=lambda both: both[0] - both[1])
+    if needed > allowed:
         have = f"{allowed:.3g} GiB is free" if allowed_gib is None else f"memory_gib is {allowed:g}"
+        each = " a worker" * (team.size > 1)
         raise SettingError(
-            f"{job} needs about {needed / GIB:.3g} GiB, and {have}. {advice} To try anyway, raise memory_gib."
+            f"{job} needs about {needed:.3g} GiB{each}, and {have}. {advice} To try anyway, raise memory_gib."
         )

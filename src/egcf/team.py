@@ -18,6 +18,7 @@ class Team:
     """This one has a single member. `cluster.members` gives the first three methods to several."""
 
     rank, size = 0, 1
+    nearby = 1  # The members on this machine.
 
     def add_up(self, values: Any) -> None:
         """Makes a contiguous array or tensor the sum of every member's, in place."""

@@ -49,8 +49,8 @@ def test_a_word_that_only_one_user_wrote_is_not_kept():
 
 
 def test_each_text_is_split_once_and_other_rows_change_no_lexicon(shop, monkeypatch):
-    texts, sizes, count = Strings.of(shop.text), [], counts._count
-    monkeypatch.setattr(counts, "_count", lambda some: sizes.append(len(some)) or count(some))
+    texts, sizes, count = Strings.of(shop.text), [], counts.count
+    monkeypatch.setattr(counts, "count", lambda some: sizes.append(len(some)) or count(some))
     (before, first), _, (after, again) = (Lexicon.fit(texts.take(slice(n, None))) for n in (3_000, 0, 3_000))
     assert sum(sizes) == texts.filled.sum()
     assert list(before.words) == list(after.words)

@@ -62,13 +62,15 @@ def evaluate(
     threads: o.Threads = None,
     model: o.ModelName = None,
     configure: o.Configuring,
+    spread: o.Spreading,
     read: o.Reading,
 ) -> None:
     """Train one model and score it on test rows."""
     out.check(*rows.files, items, configure.config)
     chosen = configure.build(model)
     parts, run = rows.parts(read, chosen.settings.seed), egcf.check_text if check_text else egcf.evaluate
-    result = run(chosen, parts, items=read.items(items), **asdict(judge))
+    with spread.connected() as cluster:
+        result = run(chosen, parts, items=read.items(items), cluster=cluster, **asdict(judge))
     out.record(result.to_dict(), findings.describe_evaluation(result))
 
 

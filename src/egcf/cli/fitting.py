@@ -46,23 +46,38 @@ def fit(
     threads: o.Threads = None,
     model: o.ModelName = None,
     configure: o.Configuring,
+    spread: o.Spreading,
     read: o.Reading,
 ) -> None:
     """Choose settings on held-out rows, then learn from all rows and save the model."""
-    from egcf.shop.model_file import save, without_erased
+    from egcf.shop.model_file import ModelFile, save, without_erased
 
     start = time.perf_counter()
     o.check_output(output, data, items, configure.config, interactions)
     _check_is_model_or_new(output)
     chosen = configure.build(model)
-    reviews = read.reviews(data, interactions)
-    say(summaries.describe_data(reviews))
-    reviews, checkpoint = without_erased(reviews, output), Path(f"{output}.checkpoint")
-    fitted = chosen.fit(reviews, read.items(items), checkpoint=checkpoint)
+    file = ModelFile(output)
+    with spread.connected() as cluster:
+        if cluster:
+            sources = {"reviews": read.source(data), "interactions": read.source(interactions or [])} | read.columns
+            fitted = cluster.fit(
+                chosen,
+                **sources,
+                items=read.items(items),
+                work=file.beside("work"),
+                erased=file.kept_out()[0],
+                on_read=lambda sources: say(summaries.describe_sources(sources)),
+            )
+        else:
+            reviews = read.reviews(data, interactions)
+            say(summaries.describe_data(reviews))
+            fitted = chosen.fit(
+                without_erased(reviews, output), read.items(items), checkpoint=file.beside("checkpoint")
+            )
     save(fitted.without_text() if no_text else fitted, output)
-    checkpoint.unlink(missing_ok=True)
+    file.remove_unfinished_fit()
     print(summaries.describe_fit(fitted), end="")
-    print(f"Learned from all {len(reviews):,} rows in {time.perf_counter() - start:.1f} s, and saved {output}")
+    print(f"Learned from all {len(fitted.reviews):,} rows in {time.perf_counter() - start:.1f} s, and saved {output}")
 
 
 def _check_is_model_or_new(output: Path) -> None:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,6 +17,7 @@ from egcf.databases import Query, check_not_address, write_table
 from egcf.errors import SettingError
 from egcf.files import check_writable
 from egcf.reviews.streams import read_text
+from egcf.threads import thread_limit
 from egcf.writing import Block, FormatName, choose_format, record_row, write_record, write_rows
 
 if TYPE_CHECKING:
@@ -37,8 +38,7 @@ def _database(name: str, meaning: str, metavar: str, **details: Any) -> Any:
 def _limit_threads(count: int | None) -> int | None:
     """The libraries read these when they are first imported, which is after the options are parsed."""
     if count is not None:
-        for library in ("OMP", "MKL", "OPENBLAS", "NUMBA"):
-            os.environ[f"{library}_NUM_THREADS"] = str(count)
+        os.environ.update(thread_limit(count))
     return count
 
 
@@ -52,6 +52,22 @@ Threads = Annotated[
     int | None,
     Option(min=1, max=1024, help="CPU threads (default: all).", metavar="N", callback=_limit_threads),
 ]
+
+
+def _ray(*names: str, **details: Any) -> Any:
+    return Option(*names, rich_help_panel="Several workers", **details)
+
+
+@dataclass
+class Spreading:
+    """Where the work is done, if not in this process."""
+
+    workers: Annotated[int | None, _ray(min=1, max=4096, help="Processes, on a local Ray.", metavar="N")] = None
+    cluster: Annotated[str | None, _ray(help="Use this Ray cluster: HOST:PORT or auto.", metavar="ADDRESS")] = None
+
+    def connected(self) -> AbstractContextManager[Any]:
+        """Yields a `Cluster`, or None."""
+        return egcf.Cluster(self.workers, self.cluster) if self.workers or self.cluster else nullcontext()
 
 
 @dataclass
@@ -70,15 +86,15 @@ class Reading:
     ] = field(default=None, repr=False)
 
     def reviews(self, data: Any, interactions: list[Path] | None = None) -> "Reviews":
-        return egcf.read_reviews(self.source(data), interactions=self.source(interactions or []), **self._columns)
+        return egcf.read_reviews(self.source(data), interactions=self.source(interactions or []), **self.columns)
 
     def history(self, data: Any) -> "Reviews":
         from egcf.reviews.reading import read_history
 
-        return read_history(self.source(data), **self._columns)
+        return read_history(self.source(data), **self.columns)
 
     @property
-    def _columns(self) -> dict[str, Any]:
+    def columns(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if name.endswith("_col") and value is not None}
 
     def items(self, path: Path | None) -> Any:

@@ -70,21 +70,26 @@ def recommend(
     out: o.Writing,
     threads: o.Threads = None,
     only: Filtering,
+    spread: o.Spreading,
     read: o.Reading,
 ) -> None:
     """List the best items that a user has not reviewed. An unknown user gets popular ones."""
     if (user and everyone) or not (user or everyone or history):
         raise SettingError("Say whom to recommend for: give either --user ID or --all, or a --history FILE.")
+    if (spread.workers or spread.cluster) and (history or not everyone):
+        raise SettingError("Workers are for --all, without a --history. Leave out --workers and --cluster.")
     out.check(model, history, *only.files)
     fitted = only.load(model, read)
     fresh = _history(fitted, history, read)
     users = list(fitted.reviews.users) if everyone and fresh else user or None
     options: dict[str, Any] = {"include_seen": include_seen, "diversity": diversity, "reasons": reasons}
-    blocks = fitted.recommend_blocks(users, k, history=fresh, **options, **only.of(fitted, read))
+    options |= only.of(fitted, read)
+    blocks = fitted.recommend_blocks(users, k, history=fresh, **options)
     for name in user or []:
         if not fitted.reviews_of(name, fresh):
             say(f"The model does not know the user {name!r}, who gets recently popular, well-rated items.")
-    out.rows(blocks)
+    with spread.connected() as cluster:
+        out.rows(cluster.recommend_blocks(model, k, only.items and fitted.items, **options) if cluster else blocks)
 
 
 def similar(

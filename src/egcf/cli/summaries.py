@@ -64,11 +64,7 @@ def _iso(seconds: float) -> str:
 
 
 def describe_data(reviews: Reviews, catalogue: Sequence[Source] = ()) -> str:
-    found, shown, others = inspection(reviews), reviews.sources[:_FILES_SHOWN], reviews.sources[_FILES_SHOWN:]
-    lines = [line for source in (*shown, *catalogue) for line in _source_lines(source)]
-    if others:
-        lines.append(("more files", f"{len(others):,} ({sum(source.rows for source in others):,} rows)"))
-        lines += _loss_lines(others)
+    found, lines = inspection(reviews), _file_lines(reviews.sources, catalogue)
     lines += [
         ("interactions", f"{found['interactions']:,}"),
         ("users", f"{found['users']:,} ({found['returning_users']:,} with two rows or more)"),
@@ -78,7 +74,24 @@ def describe_data(reviews: Reviews, catalogue: Sequence[Source] = ()) -> str:
     for role in ("rating", "time"):
         span = " (from {} to {})".format(*found[f"{role}_range"]) if found[f"{role}_range"] else ""
         lines.append((f"with a {role}", f"{found[f'with_{role}']:,}{span}"))
+    return _two_columns(lines)
+
+
+def describe_sources(sources: Sequence[Source]) -> str:
+    return _two_columns(_file_lines(sources))
+
+
+def _two_columns(lines: list[tuple[str, str]]) -> str:
     return table({"": [name for name, _ in lines], " ": [value for _, value in lines]}, header=False)
+
+
+def _file_lines(sources: Sequence[Source], catalogue: Sequence[Source] = ()) -> list[tuple[str, str]]:
+    shown, others = sources[:_FILES_SHOWN], sources[_FILES_SHOWN:]
+    lines = [line for source in (*shown, *catalogue) for line in _source_lines(source)]
+    if others:
+        lines.append(("more files", f"{len(others):,} ({sum(source.rows for source in others):,} rows)"))
+        lines += _loss_lines(others)
+    return lines
 
 
 def _source_lines(source: Source) -> list[tuple[str, str]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -94,11 +95,12 @@ class Protocol:
         groups, ids = by_group(held_out, lists, per_user[f"ndcg@{k}"]), list(train.users.ids.take(held_out.users))
         return Evaluation(name, len(lists), metrics, counts, groups, ids, per_user)
 
-    def evaluate(self, model: Model[Any], items: Any = None) -> Evaluation:
+    def evaluate(self, model: Model[Any], items: Any = None, cluster: Any = None) -> Evaluation:
         start, curve = time.perf_counter(), list[Point]()
         with stopwatch() as seconds, watching(lambda at: curve.append(at | {"seconds": time.perf_counter() - start})):
             with timed("fit"):
-                fitted = model.fit(self.split.train, items, validation=self.split.validation)
+                fit = partial(cluster.fit, model) if cluster else model.fit
+                fitted = fit(self.split.train, items, validation=self.split.validation)
             with timed("evaluate"):
                 held_out = HeldOut.of(fitted.reviews, self.test)
                 lists = held_out.lists(fitted.scorer, self.k, self.seen(fitted.reviews))
@@ -122,13 +124,14 @@ def evaluate(
     items: Any = None,
     min_rating: float | None = None,
     mask_validation: bool = False,
+    cluster: Any = None,
 ) -> Evaluation:
     """Fits on the training rows, chooses on the validation rows and ranks every training item for each test user.
 
     With `min_rating`, only test rows rated at least so high count as hits. `mask_validation` keeps a user's
-    validation items out of their list, as their training items always are.
+    validation items out of their list, as their training items always are. A `Cluster` does the fitting on its workers.
     """
-    return Protocol(split, k, min_rating, mask_validation).evaluate(model, items)
+    return Protocol(split, k, min_rating, mask_validation).evaluate(model, items, cluster)
 
 
 def _new_items(fitted: Recommender, test: Reviews, k: int) -> dict[str, float] | None:

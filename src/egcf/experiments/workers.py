@@ -12,6 +12,7 @@ import psutil
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from egcf.errors import EgcfError
+from egcf.threads import thread_limit, threads
 
 R = TypeVar("R")
 _SECONDS_A_LOOK = 0.01
@@ -21,8 +22,7 @@ def isolated(jobs: int, function: Callable[..., R], *arguments: Any) -> tuple[R,
     """The result and the process's peak memory in GiB, on one share of the threads when so many `jobs` run."""
     env = {}
     if jobs > 1:
-        threads = max(int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count() or 1) // jobs, 1)
-        env = {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
+        env = thread_limit(max(threads() // jobs, 1))
         env["TTY_COMPATIBLE"] = "0"  # Progress bars would draw over each other.
     pool, level = ProcessPoolExecutor(1, env=env), logging.getLogger("egcf").getEffectiveLevel()
     try:

@@ -24,33 +24,38 @@ def strongest_products(
     (left_start, left_index, left_data), (right_start, right_index, right_data) = left, right
     items, count = column.shape
     for share in prange(shares):
-        sums, touched = np.zeros(items, np.float32), np.empty(items + 1, np.int32)
+        sums, touched = np.zeros(items, np.float32), np.empty(items + 1, np.uint32)
+        weakness, product = np.empty(items + 1, np.float64), np.empty(items + 1, np.float32)
         for i in rows[share::shares]:
             sums[i], found = 1, 0  # An item is not its own neighbour.
             for slot in range(left_start[i], left_start[i + 1]):
-                middle, factor = left_index[slot], left_data[slot]
-                for other in range(right_start[middle], right_start[middle + 1]):
-                    j = right_index[other]
-                    touched[found] = j
+                row, factor = slice(right_start[left_index[slot]], right_start[left_index[slot] + 1]), left_data[slot]
+                index, data = right_index[row], right_data[row]
+                for n in range(len(index)):
+                    touched[np.uint64(found)] = j = np.uint32(index[n])
                     found += sums[j] == 0
-                    sums[j] += max(factor * right_data[other], np.float32(1e-30))
-            weakness = np.empty(found, np.float64)
+                    sums[j] += max(factor * data[n], np.float32(1e-30))
+            # The bar of the first few is one that the last place must reach, and most entries do not.
+            few, bar, kept = int(np.sqrt(found * count)), np.inf, 0
+            if few > 2 * count:
+                for n in range(few):
+                    weakness[n] = -sums[touched[n]] / (norm[i] * norm[touched[n]] + shrink)
+                bar = np.partition(weakness[:few], count - 1)[count - 1]
             for n in range(found):
-                weakness[n] = -sums[touched[n]] / (norm[i] * norm[touched[n]] + shrink)
-            bar = np.partition(weakness, count - 1)[count - 1] if found > count else np.inf
-            kept = 0
+                j, at = touched[n], np.uint64(kept)
+                weak = -sums[j] / (norm[i] * norm[j] + shrink)
+                touched[at], weakness[at], product[at], sums[j] = j, weak, sums[j], 0
+                kept += weak <= bar
+            found, kept, sums[i] = kept, 0, 0
+            bar = np.partition(weakness[:found], count - 1)[count - 1] if found > count else np.inf
             for n in range(found):
                 if weakness[n] < bar:
-                    column[i, kept] = touched[n]
+                    column[i, kept], value[i, kept] = touched[n], product[n]
                     kept += 1
-            for j in np.sort(touched[:found][weakness == bar])[: count - kept]:
-                column[i, kept] = j
+            tied = np.flatnonzero(weakness[:found] == bar)
+            for n in tied[np.argsort(touched[tied])][: count - kept]:
+                column[i, kept], value[i, kept] = touched[n], product[n]
                 kept += 1
-            for n in range(kept):
-                value[i, n] = sums[column[i, n]]
-            for n in range(found):
-                sums[touched[n]] = 0
-            sums[i] = 0
 
 
 @kernel(fastmath=True)
@@ -62,7 +67,8 @@ def local_ridges(
     items, count = column.shape
     for share in prange(shares):
         # Entries of items that are not neighbours land in a spare last column, which saves a branch.
-        place, block = np.full(items, count, np.int32), np.empty((count, count + 1), np.float32)
+        # A byte an item keeps `place` in the cache.
+        place, block = np.full(items, count, np.uint8), np.empty((count, count + 1), np.float32)
         for i in rows[share::shares]:
             size, b = np.count_nonzero(column[i] >= 0), value[i]
             for r in range(size):
@@ -70,8 +76,9 @@ def local_ridges(
             for r in range(size):
                 row, j = block[r], column[i, r]
                 row[:size] = 0
-                for slot in range(start[j], start[j + 1]):
-                    row[place[index[slot]]] = data[slot]
+                others, entries = index[start[j] : start[j + 1]], data[start[j] : start[j + 1]]
+                for n in range(len(others)):
+                    row[place[np.uint32(others[n])]] = entries[n]
             for r in range(size):  # Cholesky, with the forward substitution.
                 row, own = block[r], diagonal[column[i, r]]
                 place[column[i, r]] = count

@@ -55,7 +55,7 @@ class SparseRidge:
 
 
 def local_ridges(gram: csr_array, diagonal: np.ndarray, count: int = _NEIGHBOURS, team: Team = ALONE) -> Neighbours:
-    """Each item's neighbours and its regression weights on them. `gram` is pruned, and has no diagonal."""
+    """Each item's `count` neighbours, at most 255, and its weights on them. `gram` is pruned, and has no diagonal."""
     import numba
 
     from egcf.items import kernels

@@ -96,7 +96,12 @@ class Model(ABC, Generic[S]):
         """What was learned, and the settings with every value chosen on `task.held_out` filled in."""
 
     def fit(
-        self, reviews: Any, items: Any = None, *, validation: Any = None, checkpoint: str | Path | None = None
+        self,
+        reviews: Any,
+        items: Any = None,
+        *,
+        validation: Any = None,
+        checkpoint: str | Path | Checkpoint | None = None,
     ) -> Recommender:
         """Chooses what needs choosing on rows it holds out, then learns from all the rows.
 
@@ -107,8 +112,8 @@ class Model(ABC, Generic[S]):
         reviews, items = read_reviews(reviews).trimmed(), None if items is None else read_items(items)
         validation = None if validation is None else read_reviews(validation)
         self.check(reviews, items)
-        saved = Checkpoint()
-        if checkpoint is not None:
+        saved = checkpoint if isinstance(checkpoint, Checkpoint) else Checkpoint()
+        if isinstance(checkpoint, str | Path):
             job = f"{version('egcf')} {self.name} {self.settings!r}"
             saved = Checkpoint(Path(checkpoint), fingerprint(job, reviews, items, validation))
         with saved.in_use(), _device_memory():
@@ -161,15 +166,12 @@ class Model(ABC, Generic[S]):
     def check(self, reviews: Reviews, items: Items | None) -> None:
         if reason := self.lacks(reviews):
             raise DataError(f"{reason}. Name it with --text-col or --rating-col, or choose another model.")
-        job = f"Fitting {self.name} on {len(reviews):,} rows and {len(reviews.items):,} items"
+        job = f"Fitting {self.name} on {reviews.total:,} rows and {len(reviews.items):,} items"
         # A model's default budget holds beside the free memory; a given one holds alone.
         for budget in [self.settings.memory_gib] + [None] * (self.given.get("memory_gib") is None):
-            check_memory(job, self.bytes_needed(reviews), budget, self.memory_advice)
-        if items is not None and (items.ids.find(reviews.items.ids) < 0).all():
-            raise DataError(
-                f"The item file shares no id with the reviews: it has ids like {items.ids.ids[0]!r}, and they have "
-                f"ids like {reviews.items.ids[0]!r}. Name the column that both have with --item-col."
-            )
+            check_memory(job, self.bytes_needed(reviews), budget, self.memory_advice, reviews.team)
+        if items is not None:
+            items.check_matches(reviews.items)
 
     def task(self, reviews: Reviews, items: Items | None, validation: Reviews | None = None) -> Task:
         if items is not None:

@@ -66,8 +66,8 @@ class EGCF(Model[DefaultSettings]):
 
     def bytes_needed(self, reviews: Reviews) -> float:
         items = len(reviews.items)
-        hop = 16 * items**2 if items <= self.settings.dense_limit else 20_000 * items
-        return hop + network_bytes(reviews, self.settings)
+        solving = 24 * items**2 if items <= self.settings.dense_limit else 25_000 * items
+        return max(solving, network_bytes(reviews, self.settings)) + 3_000 * items
 
     def learn(self, task: Task, settings: DefaultSettings) -> tuple[Blend, DefaultSettings]:
         reviews, held_out = task.reviews, task.held_out

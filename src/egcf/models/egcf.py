@@ -26,7 +26,7 @@ from egcf.models.trained import TrainedModel
 from egcf.recommender.hops import FrozenHops, Gating
 from egcf.reviews.reviews import Reviews
 from egcf.settings import setting
-from egcf.text.edges import EdgeEncoder
+from egcf.text.edges import EdgeEncoder, vector_type
 from egcf.text.encoders import ENCODERS
 from egcf.training.network import GraphNetwork, array
 from egcf.training.projection import NarrowProjection, project
@@ -73,10 +73,11 @@ class EGCFNetwork(GraphNetwork):
 
 
 def network_bytes(reviews: Reviews, settings: PaperSettings) -> float:
-    """The word counts, `r`, `p` and two of its gradients, and the tables of both branches."""
-    text = int((reviews.text.ends - reviews.text.starts).sum())
-    edges = len(reviews) * 4 * (settings.text_width * bool(text) + 3 * settings.width + 8 * settings.hops)
-    return 2 * text + edges + settings.table_bytes(reviews, branches=2)
+    """The word counts and their sums, `r`, `p` and its gradients, each hop's gates, and the tables of both branches."""
+    text, narrow = int((reviews.text.ends - reviews.text.starts).sum()), vector_type(reviews) is np.float16
+    r = settings.text_width * bool(text)
+    vectors = 2 * (r + 2 * settings.width) if narrow else 4 * (r + 3 * settings.width)
+    return 1.5 * text + len(reviews) * (vectors + 32 * settings.hops + 50) + settings.table_bytes(reviews, branches=2)
 
 
 class EGCFPaper(TrainedModel[PaperSettings]):

@@ -117,11 +117,13 @@ class Audience:
     place: np.ndarray | None = None
 
     @classmethod
-    def of(cls, stored: Reviews, users: Ids | None, history: Any = None) -> Audience:
+    def of(cls, stored: Reviews, users: Ids | slice | None, history: Any = None) -> Audience:
         """Without `users`: those of the history or else, all. A history that names no user is the one user's."""
+        if isinstance(users, slice):
+            return cls(stored, stored.users.ids.take(users), np.arange(*users.indices(len(stored.users))))
         if history is None:
             if users is None:
-                return cls(stored, stored.users.ids, np.arange(len(stored.users)))
+                return cls.of(stored, slice(None))
             names = as_ids(users)
             return cls(stored, Strings.of(names), stored.users.find(names))
         fresh = as_reviews(history)

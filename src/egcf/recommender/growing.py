@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from egcf.errors import DataError
 from egcf.ranking.fallback import popular_scores
 from egcf.recommender.blend import Blend
 from egcf.recommender.histories import Histories
@@ -50,8 +49,9 @@ def grown(model: Recommender, parts: list[Reviews], items: Items | None) -> Reco
     users = _with(old.users, [name for part in parts for name in part.users])
     growth = _growth(old, _stacked(parts or [old.take(np.arange(0))], users, _with(old.items, ids)), model.stores_text)
     reviews = growth.reviews
-    described = model.items if items is None else matched(items, old.items)
-    described = described and described.indexed_by(reviews.items)
+    if items is not None:
+        items.check_matches(old.items)
+    described = (known := items or model.items) and known.indexed_by(reviews.items)
     if not growth.changed_rows and reviews.items is old.items:
         return model if _same(described, model.items) else replace(model, items=described)
     scorer = resolve_name("egcf.models.updating:relearn")(model, growth, described)
@@ -61,15 +61,6 @@ def grown(model: Recommender, parts: list[Reviews], items: Items | None) -> Reco
     since_fit = dict(Counter(model.since_fit) + Counter(counts))
     changes = {"reviews": reviews, "items": described, "scorer": scorer, "since_fit": since_fit}
     return replace(model, **changes, popular=popular_scores(reviews))
-
-
-def matched(items: Items, known: Vocabulary) -> Items:
-    if (items.ids.find(known.ids) < 0).all():
-        raise DataError(
-            f"The item file shares no id with the model: it has ids like {items.ids.ids[0]!r}, and the model has "
-            f"ids like {known.ids[0]!r}. Name the column that holds those with --item-col."
-        )
-    return items
 
 
 def advice(model: Recommender) -> str | None:
@@ -90,16 +81,11 @@ def _with(known: Vocabulary, ids: list[str]) -> Vocabulary:
 
 
 def _stacked(parts: list[Reviews], users: Vocabulary, items: Vocabulary) -> Reviews:
-    parts = [part.indexed_by(users, items) for part in parts]
     if len(parts) == 1:
-        return parts[0]
-    from egcf.reviews.edges import merged
+        return parts[0].indexed_by(users, items)
+    from egcf.reviews.edges import merged, stacked
 
-    columns = [np.concatenate([getattr(part, name) for part in parts]) for name in ("user", "item", "rating", "time")]
-    width = next((part.vectors.shape[1] for part in parts if part.vectors is not None), 0)
-    vectors = [np.zeros((len(part), width), np.float32) if part.vectors is None else part.vectors for part in parts]
-    text = Strings.concatenate([part.text for part in parts])
-    return merged(Reviews(users, items, *columns, text, np.concatenate(vectors) if width else None))  # type: ignore
+    return merged(stacked(parts)).indexed_by(users, items)
 
 
 def _growth(old: Reviews, fresh: Reviews, compare_text: bool) -> Growth:

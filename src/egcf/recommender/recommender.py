@@ -62,7 +62,7 @@ class Recommender:
 
     def recommend_blocks(
         self,
-        users: Ids | None = None,
+        users: Ids | slice | None = None,
         k: int = 10,
         *,
         history: Any = None,
@@ -76,6 +76,7 @@ class Recommender:
     ) -> Iterator[Block]:
         """The columns of `recommend`, a block of users at a time, so that memory stays bounded.
 
+        Without a history, `users` may be a slice of the known ones.
         `history` is reviews (a path, a table or a list of dicts) or a list of item ids; it adds to a known user's
         reviews, and is not kept. `where` maps item fields to a value or several, and `one_per` names a field.
         `diversity` runs from 0 to 1. `reasons` adds `reason`, `reason_item_id` and `quote`.
@@ -149,8 +150,9 @@ class Recommender:
 
     def with_items(self, items: Any) -> Recommender:
         """With another item file's titles and fields, and the same scores. `update` also takes in its new items."""
-        known = self.reviews.items
-        return replace(self, items=growing.matched(_read_items(items), known).indexed_by(known))
+        items = _read_items(items)
+        items.check_matches(self.reviews.items)
+        return replace(self, items=items.indexed_by(self.reviews.items))
 
     def without_text(self) -> Recommender:
         """Stores no review text, now or after updates. Scores stay the same, and reasons lose their quotes."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +14,7 @@ import pyarrow.compute as pc
 from egcf.errors import DataError
 from egcf.reviews.reviews import Reviews, Source
 from egcf.reviews.strings import Strings, Vocabulary
+from egcf.team import ALONE, Team
 
 
 def indexed(ids: pa.Array) -> tuple[Vocabulary, np.ndarray]:
@@ -78,9 +81,10 @@ def with_orders(reviews: Reviews, files: list[Reviews]) -> Reviews:
     edges = reviews
     for orders in files:
         source, *others = orders.sources or (Source("the interactions", len(orders), {}),)
-        users = overlap(reviews.users, orders.users, "user", source.name)
+        users = overlap(reviews.users, orders.users, "user", source.name, reviews.team)
         items = overlap(reviews.items, orders.items, "item", source.name)
-        both = merged(_stacked(edges, orders), np.arange(len(edges) + len(orders)) < len(edges))
+        bare = replace(orders, text=Strings.blank(len(orders)), vectors=None)
+        both = merged(stacked([edges, bare]), np.arange(len(edges) + len(orders)) < len(edges))
         known = Counter({"pair already in an earlier file": len(edges) + len(orders) - len(both)})
         source = replace(
             source,
@@ -91,37 +95,51 @@ def with_orders(reviews: Reviews, files: list[Reviews]) -> Reviews:
     return edges
 
 
-def _stacked(edges: Reviews, orders: Reviews) -> Reviews:
-    users, user = indexed(pa.concat_arrays([edges.users.ids.to_arrow(), orders.users.ids.to_arrow()]))
-    items, item = indexed(pa.concat_arrays([edges.items.ids.to_arrow(), orders.items.ids.to_arrow()]))
-    return Reviews(
-        users,
-        items,
-        np.append(user[edges.user], user[len(edges.users) + orders.user]),
-        np.append(item[edges.item], item[len(edges.items) + orders.item]),
-        np.append(edges.rating, orders.rating),
-        np.append(edges.time, orders.time),
-        Strings.concatenate([edges.text, Strings.blank(len(orders))]),
-        None if edges.vectors is None else np.pad(edges.vectors, ((0, len(orders)), (0, 0))),
-    )
+def stacked(parts: Sequence[Reviews]) -> Reviews:
+    """All their rows, neither sorted nor merged."""
+    users, user = united([(part.users, part.user) for part in parts])
+    items, item = united([(part.items, part.item) for part in parts])
+    rating, time = (np.concatenate([getattr(part, name) for part in parts]) for name in ("rating", "time"))
+    text = Strings.concatenate([part.text for part in parts])
+    return Reviews(users, items, user, item, rating, time, text, stacked_vectors(parts), team=parts[0].team)
 
 
-def overlap(reviewed: Vocabulary, ordered: Vocabulary, role: str, name: str) -> str:
-    """Says how many ids a further file shares with the reviews, and refuses one that has ids of another kind."""
-    ours, theirs = reviewed.ids.to_arrow(), ordered.ids.to_arrow()
-    shared, fewer = pc.is_in(theirs, ours).true_count, min(len(ours), len(theirs))
+def united(columns: list[tuple[Vocabulary, np.ndarray]]) -> tuple[Vocabulary, np.ndarray]:
+    """One vocabulary of all these, and the rows' indexes in it."""
+    vocabulary, places = indexed(pa.concat_arrays([ids.ids.to_arrow() for ids, _ in columns]))
+    own = np.split(places, np.cumsum([len(ids) for ids, _ in columns]))
+    return vocabulary, np.concatenate([place[index] for place, (_, index) in zip(own, columns, strict=False)])
+
+
+def stacked_vectors(parts: Sequence[Any]) -> np.ndarray | None:
+    """Zero for a part that has none."""
+    widths = {part.vectors.shape[1] for part in parts if part.vectors is not None}
+    if len(widths) > 1:
+        raise DataError(f"The files' review vectors differ in length: {sorted(widths)}. Give them all one length.")
+    if not widths or len(parts) == 1:
+        return parts[0].vectors
+    return np.concatenate([np.zeros((len(p.user), *widths), "f4") if p.vectors is None else p.vectors for p in parts])
+
+
+def overlap(reviewed: Vocabulary, ordered: Vocabulary, role: str, name: str, team: Team = ALONE) -> str:
+    """Says how many ids a further file shares with the reviews, and refuses one that has ids of another kind.
+
+    Each member of a `team` has its own stretch of both.
+    """
+    both = reviewed.ids.to_arrow(), ordered.ids.to_arrow()
+    shared, ours, theirs = team.sum([pc.is_in(both[1], both[0]).true_count, *map(len, both)])
     # Buyers may well be other people than the reviewers, but a shop has one catalogue.
-    other_catalogue = role == "item" and shared == 0 and fewer >= 20
-    if other_catalogue or (shared < fewer / 100 and _kind(ours) != _kind(theirs)):
+    other_catalogue = role == "item" and shared == 0 and min(ours, theirs) >= 20
+    if other_catalogue or (shared < min(ours, theirs) / 100 and _kind(both[0], team) != _kind(both[1], team)):
+        here, there = (max(team.each((len(ids), ids[len(ids) // 2 :][:1].to_pylist())))[1][0] for ids in both)
         raise DataError(
-            f"{name} and the reviews use different {role} ids, with {shared:,} in common: "
-            f"{ordered.ids[len(theirs) // 2]!r} there, {reviewed.ids[len(ours) // 2]!r} in the reviews. "
-            f"Export both with the same {role} key, or choose the reviews' key with --{role}-col."
+            f"{name} and the reviews use different {role} ids, with {shared:,} in common: {there!r} there, {here!r} "
+            f"in the reviews. Export both with the same {role} key, or choose the reviews' key with --{role}-col."
         )
-    return f"{shared:,} of its {len(theirs):,} {role}s"
+    return f"{shared:,} of its {theirs:,} {role}s"
 
 
-def _kind(ids: pa.Array) -> list[bool]:
+def _kind(ids: pa.Array, team: Team) -> list[bool]:
     """Whether most of the ids are e-mail addresses, numbers, codes or names."""
     patterns = "@", r"^\d+$", r"^[^@ ]*\d[^@ ]*$", " "
-    return [pc.match_substring_regex(ids, pattern).true_count > len(ids) / 2 for pattern in patterns]
+    return [team.sum(2 * pc.match_substring_regex(ids, pattern).true_count - len(ids)) > 0 for pattern in patterns]

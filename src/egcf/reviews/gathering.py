@@ -7,52 +7,37 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from egcf.errors import DataError
 from egcf.reviews import values
 from egcf.reviews.cells import BATCH_ROWS, about
 from egcf.reviews.columns import plain
-from egcf.reviews.edges import indexed, merged_and_repeats, overlap
+from egcf.reviews.edges import merged_and_repeats, overlap, stacked_vectors, united
 from egcf.reviews.reviews import Reviews
 from egcf.reviews.rows import Rows
 from egcf.reviews.strings import Strings, Vocabulary
 
 
 def gathered(parts: list[Rows]) -> Reviews:
-    users, user = _stacked([(part.users, part.user) for part in parts])
-    items, item = _stacked([(part.items, part.item) for part in parts])
+    reviews, repeated = merged_and_repeats(unmerged(parts))
+    shares = np.split(repeated, np.cumsum([len(part.user) for part in parts[:-1]], dtype=np.int64))
+    return replace(reviews, sources=tuple(part.source(share) for part, share in zip(parts, shares, strict=True)))
+
+
+def unmerged(parts: list[Rows]) -> Reviews:
+    """The rows as they come, with every repeat of a pair."""
+    users, user = united([_used(part.users, part.user) for part in parts])
+    items, item = united([_used(part.items, part.item) for part in parts])
     first = parts[0]
     for part in parts[1:]:
         for role, ours, theirs in ("user", first.users, part.users), ("item", first.items, part.items):
             if plain(part.roles[role]) != plain(first.roles[role]):
                 overlap(ours, theirs, role, part.cells.name)
     rating, time = np.concatenate([part.rating for part in parts]), np.concatenate([part.time for part in parts])
-    reviews, repeated = merged_and_repeats(
-        Reviews(users, items, user, item, rating, time, _text(parts), _vectors(parts))
-    )
-    shares = np.split(repeated, np.cumsum([len(part.user) for part in parts[:-1]], dtype=np.int64))
-    return replace(reviews, sources=tuple(part.source(share) for part, share in zip(parts, shares, strict=True)))
+    return Reviews(users, items, user, item, rating, time, _text(parts), stacked_vectors(parts))
 
 
-def _stacked(columns: list[tuple[Vocabulary, np.ndarray]]) -> tuple[Vocabulary, np.ndarray]:
-    """One vocabulary of the ids that the rows use, and the rows' indexes in it."""
-    used = [np.bincount(index, minlength=len(ids)) > 0 for ids, index in columns]
-    pairs = list(zip(columns, used, strict=True))
-    vocabulary, places = indexed(pa.concat_arrays([ids.ids.to_arrow().filter(mask) for (ids, _), mask in pairs]))
-    shifts = np.cumsum([0] + [mask.sum() for mask in used])
-    found = [places[(np.cumsum(mask) + shifts[n] - 1)[index]] for n, ((_, index), mask) in enumerate(pairs)]
-    return vocabulary, np.concatenate(found)
-
-
-def _vectors(parts: list[Rows]) -> np.ndarray | None:
-    widths = {part.vectors.shape[1] for part in parts if part.vectors is not None}
-    if len(widths) > 1:
-        raise DataError(f"The files' review vectors differ in length: {sorted(widths)}. Give them all one length.")
-    if not widths or len(parts) == 1:
-        return parts[0].vectors
-    blank = [
-        np.zeros((len(part.user), *widths), np.float32) if part.vectors is None else part.vectors for part in parts
-    ]
-    return np.concatenate(blank)
+def _used(ids: Vocabulary, index: np.ndarray) -> tuple[Vocabulary, np.ndarray]:
+    used = np.bincount(index, minlength=len(ids)) > 0
+    return Vocabulary(Strings.from_arrow(ids.ids.to_arrow().filter(used))), (np.cumsum(used) - 1)[index]
 
 
 def _text(parts: list[Rows]) -> Strings:

@@ -16,9 +16,9 @@ from egcf.reviews.catalogue import items_and_sources
 from egcf.reviews.cells import Cells, about
 from egcf.reviews.columns import Columns, Wanted, plain
 from egcf.reviews.edges import with_orders
-from egcf.reviews.gathering import gathered
+from egcf.reviews.gathering import gathered, unmerged
 from egcf.reviews.reviews import Items, Reviews
-from egcf.reviews.rows import source_of, usable_rows, warn_of
+from egcf.reviews.rows import Rows, source_of, usable_rows, warn_of
 from egcf.reviews.strings import Vocabulary
 from egcf.reviews.tables import load, name_of
 
@@ -48,13 +48,28 @@ def read_reviews(
         raise DataError("These reviews are already read. Give the column options with the file instead.")
     if not isinstance(interactions, list | tuple | None):
         interactions = [interactions]
-    return with_orders(source, [_orders(each) for each in interactions or ()])
+    return with_orders(source, [read_orders(each) for each in interactions or ()])
 
 
 def read_history(source: Any, *, text_col: str | Sequence[str] | None = None, **columns: str | None) -> Reviews:
     """As `read_reviews`; but rows with no user column, or bare item ids, are one visitor's, whose id is empty."""
-    reviews = _read(source, {name.removesuffix("_col"): given for name, given in columns.items()}, text_col, "item_id")
+    reviews = _read(source, _roles(columns), text_col, "item_id")
     return replace(reviews, users=Vocabulary.of([""])) if list(reviews.users) == [_VISITOR] else reviews
+
+
+def read_unmerged(source: Any, columns: dict[str, Any] | None) -> Reviews | None:
+    """One piece of a larger input, which may have no usable row. One of orders has no `columns` options."""
+    given = {"vector": "", "text": []} if columns is None else _roles(columns)
+    parts = _usable(source, given, given.pop("text", None))
+    return (
+        replace(unmerged(parts), sources=tuple(part.source() for part in parts))
+        if any(len(p.keep) for p in parts)
+        else None
+    )
+
+
+def _roles(columns: dict[str, Any]) -> dict[str, Any]:
+    return {name.removesuffix("_col"): given for name, given in columns.items()}
 
 
 def _with_visitor(cells: Cells) -> None:
@@ -65,7 +80,7 @@ def _with_visitor(cells: Cells) -> None:
         cells.table = cells.table.append_column("user_id", pa.repeat(_VISITOR, len(cells.table)))
 
 
-def _read(source: Any, given: dict[str, str | None], text: str | Sequence[str] | None, bare: str = "") -> Reviews:
+def _usable(source: Any, given: dict[str, Any], text: str | Sequence[str] | None, bare: str = "") -> list[Rows]:
     parts, text = [], [text] if isinstance(text, str) else text
     for cells in load(source, Wanted(("user", "item"), given, text or (), bare=bare)):
         with about(f"{cells.name}: "):
@@ -73,6 +88,11 @@ def _read(source: Any, given: dict[str, str | None], text: str | Sequence[str] |
                 if bare and not given.get("user"):
                     _with_visitor(cells)
                 parts.append(usable_rows(cells, given, text))
+    return parts
+
+
+def _read(source: Any, given: dict[str, Any], text: str | Sequence[str] | None, bare: str = "") -> Reviews:
+    parts = _usable(source, given, text, bare)
     if not any(len(part.keep) for part in parts):
         raise DataError(f"{name_of(source)}: it holds no rows{', only a header' * bool(parts)}. Export it again.")
     if not any(part.keep.any() for part in parts):
@@ -85,7 +105,7 @@ def _read(source: Any, given: dict[str, str | None], text: str | Sequence[str] |
     return reviews
 
 
-def _orders(source: Any) -> Reviews:
+def read_orders(source: Any) -> Reviews:
     try:
         return source if isinstance(source, Reviews) else _read(source, {"vector": ""}, [])
     except DataError as error:

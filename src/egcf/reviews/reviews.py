@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from egcf.errors import DataError
 from egcf.reviews.strings import Strings, Vocabulary
 from egcf.team import ALONE, Team
 
@@ -40,7 +41,7 @@ class Reviews:
 
     `user` and `item` are int32 indexes into `users` and `items`. `rating` (float32) and `time` (float64,
     Unix seconds) are NaN where missing, and `text` is empty. `vectors` (rows × width, float32) are review
-    vectors that came with the data, zero where missing.
+    vectors, zero where missing: they came with the data, or the pretrained model `vectors_by` has made them.
 
     In a `team` of several, these are one member's users. `items`, `item_degree`, `total`, `rating_levels` and
     `time_ranks` then go by the rows of all.
@@ -55,6 +56,7 @@ class Reviews:
     text: Strings
     vectors: np.ndarray | None = None
     sources: tuple[Source, ...] = ()
+    vectors_by: str | None = field(default=None, metadata={"stored": False})
     team: Team = field(default=ALONE, metadata={"stored": False})
 
     def __len__(self) -> int:
@@ -137,6 +139,13 @@ class Items:
     title: Strings
     text: Strings
     fields: dict[str, Strings]
+
+    def check_matches(self, known: Vocabulary) -> None:
+        if (self.ids.find(known.ids) < 0).all():
+            raise DataError(
+                f"The item file shares no id with the reviews: it has ids like {self.ids.ids[0]!r}, and they have "
+                f"ids like {known.ids[0]!r}. Name the column that both have with --item-col."
+            )
 
     def indexed_by(self, ids: Vocabulary) -> Items:
         """One row for each of these ids, empty where the file has none."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -45,7 +46,7 @@ class Rows:
     aside: dict[str, np.ndarray]
     unreadable: dict[str, np.ndarray] = field(default_factory=dict)
 
-    def source(self, repeated: np.ndarray) -> Source:
+    def source(self, repeated: np.ndarray | slice = slice(0)) -> Source:
         """`repeated` are the usable rows that gave way to a later one of their pair."""
         shown = {role: self.roles.get(role) for role in ("user", "item", "text", "rating", "time")}
         shown |= {"vector": self.roles["vector"]} if self.vectors is not None else {}
@@ -71,9 +72,10 @@ def source_of(
 
 def warn_of(name: str, sources: Sequence[Source]) -> None:
     """A repeated pair is left out of this, since it joins its other rows."""
-    counts: dict[str, int] = {}
-    for reason, lines in (found for source in sources for found in source.lines.items() if "pair" not in found[0]):
-        counts[reason] = counts.get(reason, 0) + len(lines)
+    counts = Counter[str]()
+    for source in sources:
+        counts.update({reason: count for reason, count in source.set_aside.items() if "pair" not in reason})
+        counts.update({f"unreadable {role} (row kept)": count for role, count in source.unreadable.items()})
     if counts:
         listed = "; ".join(f"{reason}, {count:,}" for reason, count in counts.items())
         logging.getLogger("egcf").warning(

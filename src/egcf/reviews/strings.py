@@ -52,9 +52,13 @@ class Strings:
 
     @classmethod
     def concatenate(cls, columns: Sequence[Strings]) -> Strings:
-        shifts = np.cumsum([0] + [len(column.data) for column in columns])
+        """If only one holds any text, its buffer is shared."""
+        shifts, buffers = (
+            np.cumsum([0] + [len(column.data) for column in columns]),
+            [c.data for c in columns if c.data.size],
+        )
         return cls(
-            np.concatenate([column.data for column in columns]),
+            buffers[0] if len(buffers) == 1 else np.concatenate([column.data for column in columns]),
             np.concatenate([column.starts + shift for column, shift in zip(columns, shifts, strict=False)]),
             np.concatenate([column.ends + shift for column, shift in zip(columns, shifts, strict=False)]),
         )
@@ -65,7 +69,8 @@ class Strings:
 
     def packed(self) -> Strings:
         """The same strings back to back, with no bytes left over from rows that were not selected."""
-        if np.array_equal(np.append(self.starts, len(self.data)), np.append(0, self.ends)):
+        outer = (self.starts[0], self.ends[-1]) if len(self) else (0, 0)
+        if outer == (0, len(self.data)) and np.array_equal(self.starts[1:], self.ends[:-1]):
             return self
         if len(self) < _MANY:
             return self._of_bytes(list(self._slices()))
@@ -112,7 +117,7 @@ def _places(ascending: np.ndarray, values: np.ndarray) -> np.ndarray:
     return places
 
 
-def _shortlex(name: str) -> tuple[int, str]:
+def shortlex(name: str) -> tuple[int, str]:
     return len(name), name
 
 
@@ -144,7 +149,7 @@ class Vocabulary:
         return np.array(found, np.int32)
 
     def _search(self, name: str, otherwise: int) -> int:
-        at = bisect_left(self.ids, _shortlex(name), key=_shortlex)
+        at = bisect_left(self.ids, shortlex(name), key=shortlex)
         return at if at < len(self) and self.ids[at] == name else otherwise
 
     def __len__(self) -> int:

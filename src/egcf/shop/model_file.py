@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -20,6 +21,8 @@ from egcf.recommender.recommender import Recommender, load
 from egcf.recommender.storage import looks_like_model
 from egcf.reviews.reviews import Reviews
 from egcf.shop.log import Log, Waiting
+
+WORK_MARKER = ".egcf-work"
 
 
 def stamp_of(path: Path) -> str:
@@ -112,10 +115,16 @@ class ModelFile:
         elif last:
             self.log.mark_taken(stamp, stamp, last)
         if unfinished:
-            self.beside("checkpoint").unlink(missing_ok=True)
+            self.remove_unfinished_fit()
             remove_dead_drafts(self.path.resolve().parent)
             self.log.finish(unfinished)
         return clean, stamp
+
+    def remove_unfinished_fit(self) -> None:
+        """The checkpoint of one process, and the folder of several workers, which holds the reviews."""
+        self.beside("checkpoint").unlink(missing_ok=True)
+        if (self.beside("work") / WORK_MARKER).exists():
+            shutil.rmtree(self.beside("work"))
 
     def _check_unchanged(self, stamp: str) -> None:
         if stamp_of(self.path) != stamp:

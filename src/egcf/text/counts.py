@@ -14,7 +14,6 @@ from egcf.reviews.strings import Strings
 from egcf.text.words import split_words
 
 if TYPE_CHECKING:
-    import pyarrow as pa
     from scipy.sparse import csr_array
 
 _TEXTS_A_CUT, _TEXTS_A_BLOCK = 20_000, 200_000
@@ -35,7 +34,7 @@ class Counts:
         wanted = _places(texts)
         if (missing := ~np.isin(wanted, _known(texts)[0])).any():
             new = texts.take(missing)
-            remember(new, [_count(new.take(block)) for block in _blocks(len(new), _TEXTS_A_BLOCK)])
+            remember(new, [count(new.take(block)) for block in _blocks(len(new), _TEXTS_A_BLOCK)])
         starts, words, matrix = _known(texts)
         order = starts.argsort()
         return cls(words, matrix, order[starts[order].searchsorted(wanted)])
@@ -45,14 +44,14 @@ class Counts:
         return ((block, self.matrix[self.rows[block]]) for block in _blocks(len(self.rows), _TEXTS_A_BLOCK))
 
 
-def remember(texts: Strings, counted: Sequence[tuple[pa.Array, csr_array]]) -> None:
+def remember(texts: Strings, counted: Sequence[tuple[Strings, csr_array]]) -> None:
     """Keeps the counts of these texts, given in stretches that each have words of their own."""
     import pyarrow as pa
     from scipy.sparse import csr_array, vstack
 
     starts, words, matrix = _known(texts)
-    counted = [(words.to_arrow(), matrix), *counted]
-    coded = pa.concat_arrays([own for own, _ in counted]).dictionary_encode()
+    counted = [(words, matrix), *counted]
+    coded = pa.concat_arrays([own.to_arrow() for own, _ in counted]).dictionary_encode()
     columns = np.split(np.array(coded.indices), np.cumsum([len(own) for own, _ in counted]))
     for column, (_, part) in zip(columns[1:], counted[1:], strict=False):  # The known words keep their columns.
         part.indices = column[part.indices].astype(part.indices.dtype, copy=False)
@@ -73,11 +72,11 @@ def _places(texts: Strings) -> np.ndarray:
     return np.where(texts.filled, texts.starts, -1)
 
 
-def _blocks(count: int, size: int) -> list[slice]:
-    return [slice(first, first + size) for first in range(0, max(count, 1), size)]
+def _blocks(texts: int, size: int) -> list[slice]:
+    return [slice(first, first + size) for first in range(0, max(texts, 1), size)]
 
 
-def _count(texts: Strings) -> tuple[pa.Array, csr_array]:
+def count(texts: Strings) -> tuple[Strings, csr_array]:
     """Arrow cuts the texts at spaces; the slower, exact `split_words` sees each distinct piece just once."""
     import pyarrow as pa
     import pyarrow.compute as pc
@@ -98,4 +97,4 @@ def _count(texts: Strings) -> tuple[pa.Array, csr_array]:
     words = pc.dictionary_encode(pa.array(chain(*split), pa.large_string()))
     counts = tally(np.concatenate(lengths), pieces) @ tally(np.fromiter(map(len, split), np.int64), words)
     counts.data = counts.data.astype(np.min_scalar_type(counts.data.max(initial=0)))
-    return words.dictionary, counts
+    return Strings.from_arrow(words.dictionary), counts

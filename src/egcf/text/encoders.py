@@ -17,7 +17,6 @@ from egcf.text.lexicon import Lexicon
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-OPINION_MODEL = "nlptown/bert-base-multilingual-uncased-sentiment"
 _SVD_ROWS = 20_000
 
 
@@ -94,7 +93,7 @@ class _Reduced(Encoder):
 
     @classmethod
     def fit(cls, name: str, reviews: Reviews, width: int, seed: int) -> tuple[Self, np.ndarray]:
-        name = str(Path(name).resolve()) if name not in ENCODERS and Path(name).is_dir() else name
+        name = pretrained_name(name) or name
         filled, wide = cls._wide(name, reviews, fitting=True)
         if not (held := max(reviews.team.each(wide.shape[1] * bool(filled.any())))):
             raise DataError(
@@ -126,11 +125,13 @@ class Pretrained(_Reduced):
 
     @staticmethod
     def _wide(name: str, reviews: Reviews, fitting: bool) -> tuple[np.ndarray, np.ndarray]:
+        if reviews.vectors_by == name:
+            return Given._wide(name, reviews, fitting)
         from egcf.text.pretrained import embed
 
         filled = reviews.text.filled
         writers = reviews.users.ids.take(reviews.user[filled]) if fitting else None
-        return filled, embed(OPINION_MODEL if name == "opinion" else name, reviews.text.take(filled), writers)
+        return filled, embed(name, reviews.text.take(filled), writers)
 
 
 class Given(_Reduced):
@@ -145,6 +146,13 @@ class Given(_Reduced):
 
 # Any other name is that of a pretrained model.
 ENCODERS: dict[str, type[Encoder]] = {"tfidf": Tfidf, "opinion": Pretrained, "given": Given, "none": NoText}
+
+
+def pretrained_name(encoder: str) -> str | None:
+    """The name that finds this encoder's pretrained model from any folder, if it has one."""
+    if ENCODERS.get(encoder, Pretrained) is not Pretrained:
+        return None
+    return str(Path(encoder).resolve()) if encoder not in ENCODERS and Path(encoder).is_dir() else encoder
 
 
 def _sample(rows: Any, among: np.ndarray, seed: int, team: Team) -> Any:

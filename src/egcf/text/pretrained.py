@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from egcf.errors import SettingError
+from egcf.extras import extra
 from egcf.progress import progress
 from egcf.reviews.strings import Strings
 from egcf.text.cache import VectorCache
 
+OPINION_MODEL = "nlptown/bert-base-multilingual-uncased-sentiment"
 MAX_TOKENS = 256
 _BATCH = 32
 
@@ -23,6 +25,7 @@ def embed(model: str, texts: Strings, writers: Strings | None = None) -> np.ndar
     """
     if not len(texts):
         return np.zeros((0, 0), np.float32)
+    model = OPINION_MODEL if model == "opinion" else model
     if writers is None:
         network = _kept_loaded(model, _identity(model))
         return np.asarray(network.encode(list(texts), batch_size=_BATCH, show_progress_bar=False), np.float32)
@@ -55,13 +58,8 @@ def _kept_loaded(model: str, identity: str) -> Any:
 
 
 def _load(model: str) -> Any:
-    try:
+    with extra("pretrained", f"The encoder {model!r} is none of ours, such as tfidf, and a pretrained model"):
         from sentence_transformers import SentenceTransformer
-    except ImportError as error:
-        raise SettingError(
-            f"The encoder {model!r} is taken for a pretrained model, which needs an extra: run "
-            """`pip install ".[pretrained]"` in egcf's folder, or use `--encoder tfidf`."""
-        ) from error
     try:
         # Remote code and pickled weights can both run anything.
         network = SentenceTransformer(model, trust_remote_code=False, model_kwargs={"use_safetensors": True})

@@ -30,23 +30,34 @@ class Checkpoint:
         self._path, self._job, self._saved = path, job, time.monotonic()
         self.chosen: dict[str, Any] | None = None
         self.loop: State | None = None
-        if path is None or not path.exists():
-            return
+        if path is not None and path.exists():
+            self.read(path)
+
+    def read(self, path: Path) -> None:
         with suppress(SafetensorError), safe_open(path, "np") as file:
             notes = file.metadata() or {}
-            if notes.get("job") == job:
+            if notes.get("job") == self._job:
                 self.chosen, loop = json.loads(notes["chosen"]), json.loads(notes["loop"])
                 self.loop = loop and (loop, {name: file.get_tensor(name) for name in file.offset_keys()})
-                logging.getLogger("egcf").warning("Going on from %s.", path)
+                logging.getLogger("egcf").warning("Going on from %s.", self._path or "the last checkpoint")
+
+    def write(self, arrays: dict[str, np.ndarray], notes: dict[str, str]) -> None:
+        assert self._path is not None
+        write_arrays(self._path, arrays, notes)
+
+    @property
+    def old(self) -> bool:
+        return time.monotonic() - self._saved >= SECONDS_BETWEEN
+
+    def due(self) -> bool:
+        return self._path is not None and self.old
 
     def offer(self, loop: Callable[[], State] | None = None) -> None:
         """Saves, if the last save is long enough ago; so a short fit writes nothing."""
-        if self._path is None or time.monotonic() - self._saved < SECONDS_BETWEEN:
-            return
-        values, arrays = loop() if loop else (None, {})
-        notes = {"job": self._job, "chosen": json.dumps(self.chosen), "loop": json.dumps(values)}
-        write_arrays(self._path, arrays, notes)
-        self._saved = time.monotonic()
+        if self.due():
+            values, arrays = loop() if loop else (None, {})
+            self.write(arrays, {"job": self._job, "chosen": json.dumps(self.chosen), "loop": json.dumps(values)})
+            self._saved = time.monotonic()
 
     @contextmanager
     def in_use(self) -> Iterator[None]:

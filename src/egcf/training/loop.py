@@ -64,15 +64,12 @@ class _Run:
     def take_step(self, settings: TrainingSettings) -> float:
         """One step of PyTorch's fused Adam. `torch.optim.Adam` would import the compiler, which takes seconds."""
         self.step += 1
-        network, team = self.network, self.network.team
-        if not math.isfinite(loss := team.sum(network.learn_from_batch(self.step))):
+        if not math.isfinite(loss := self.network.learn_together(self.step)):
             raise SettingError(f"Training diverged at step {self.step}. Lower `learning_rate` and try again.")
         options: dict[str, Any] = _ADAM | {"lr": settings.learning_rate, "weight_decay": settings.weight_decay}
         with torch.no_grad():
-            for name, value in network.named_parameters():
+            for name, value in self.network.named_parameters():
                 if value.grad is not None:
-                    for part in network.shared(name, value.grad):
-                        team.add_up(part)
                     mean, square, count = self._moments[name]
                     adam([value], [value.grad], [mean], [square], [], [count], **options)
                     value.grad = None

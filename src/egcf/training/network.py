@@ -50,6 +50,14 @@ class Network(nn.Module, ABC):
         """The parts of a parameter, or of its gradient, that every member of the team has."""
         return [value]
 
+    def learn_together(self, step: int) -> float:
+        """`learn_from_batch`, with the loss and the gradients of the whole team's batch."""
+        loss = self.learn_from_batch(step)
+        for name, value in self.named_parameters():
+            for part in () if value.grad is None else self.shared(name, value.grad):
+                self.team.add_up(part)
+        return self.team.sum(loss)
+
     def steps_an_epoch(self, settings: TrainingSettings, rows: int) -> int:
         return -(-rows // settings.batch(rows))
 

@@ -1,0 +1,1 @@
+"""One fit, or everyone's lists, spread over the workers of a Ray cluster. `cluster.Cluster` is the way in."""
