@@ -36,7 +36,8 @@ class Threads(Team):
         return values
 
     def add_up(self, values):
-        assert (tensor := torch.as_tensor(values)).is_contiguous()
+        tensor = torch.as_tensor(values)
+        assert tensor.is_contiguous()
         tensor.copy_(sum(self._all(tensor.clone())))
 
     def told(self, value, by=0):

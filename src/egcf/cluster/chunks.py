@@ -66,7 +66,7 @@ class Chunker:
         if sources and len(rows) < len(read):
             aside = Counter(sources[0].set_aside) + Counter({"erased user": len(read) - len(rows)})
             sources[0] = replace(sources[0], set_aside=dict(aside))
-        order, chunks = rows.user.argsort(), []
+        order, chunks = rows.user.argsort(), list[Chunk]()
         size = _ROWS_A_SLOW_CHUNK if pretrained_name(self.encoder) else _ROWS_A_CHUNK
         for first in range(0, len(rows), size):
             part = _alone(rows.take(order[first : first + size]))

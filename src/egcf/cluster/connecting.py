@@ -14,7 +14,7 @@ from unittest.mock import patch
 import ray
 import ray.data
 from ray._private import accelerators, node, ray_constants
-from ray._raylet import AuthenticationTokenLoader, Config
+from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-defined]
 
 from egcf.errors import SettingError
 from egcf.threads import thread_limit, threads
@@ -43,9 +43,9 @@ def connected(workers: int | None, address: str | None) -> Iterator[Crew]:
         stack.enter_context(patch.dict(os.environ, RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.2"))
         if not ray.is_initialized():
             stack.enter_context(_joined(address) if address else _local(workers or 1))
-        context = ray.data.DataContext.get_current().copy()
-        context.enable_progress_bars, context.execution_options.preserve_order = False, True
-        stack.enter_context(ray.data.DataContext.current(context))
+        context = ray.data.DataContext.get_current()
+        stack.enter_context(patch.object(context, "enable_progress_bars", False))
+        stack.enter_context(patch.object(context, "execution_options", ray.data.ExecutionOptions(preserve_order=True)))
         logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         yield _crew(workers)
 

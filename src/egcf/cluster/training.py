@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 import ray.train
 from ray.train.collective import broadcast_from_rank_zero
+from ray.train.v2.api.config import RunConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Queue
 
@@ -68,7 +69,7 @@ class Job:
 
 def run_on_workers(work: Any, crew: Crew, folder: Path) -> None:
     """Calls `work(team)` on each worker. `folder` is on the shared disk."""
-    run = ray.train.RunConfig(
+    run = RunConfig(
         "checkpoints",
         str(folder),
         failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
@@ -77,11 +78,20 @@ def run_on_workers(work: Any, crew: Crew, folder: Path) -> None:
     )
     scale = ray.train.ScalingConfig(num_workers=crew.workers, resources_per_worker={"CPU": crew.threads})
     try:
-        DataParallelTrainer(lambda: work(_team(folder)), scaling_config=scale, run_config=run).fit()
+        _Trainer(lambda: work(_team(folder)), scaling_config=scale, run_config=run).fit()
     except ray.train.TrainingFailedError as error:
         raise ChildProcessError(
             f"The workers failed {RESTARTS + 1} times, and were not started again. {error}"
         ) from error
+
+
+class _Trainer(DataParallelTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        """One of Ray's asks the dashboard about the run, and without a dashboard delays its end by 12 seconds."""
+        return [each for each in super()._create_default_callbacks() if "Cleaner" not in type(each).__name__]
+
+    def _register_sigint_handler(self, controller: Any) -> None:
+        """Ray's would make an interrupted fit exit as if it had succeeded."""
 
 
 def _team(folder: Path) -> Team:

@@ -94,11 +94,8 @@ def dense_strongest(product: np.ndarray, norm: np.ndarray, count: int, shrink: f
     return product
 
 
-def parts(matrix: sparray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def parts(matrix: sparray) -> tuple[np.ndarray, ...]:
     """A sparse matrix's rows, in the types that the kernels are compiled for."""
     matrix = matrix.tocsr()
-    return (
-        np.require(matrix.indptr, np.int64, "CW"),
-        np.require(matrix.indices, np.int32, "CW"),
-        np.require(matrix.data, np.float32, "CW"),
-    )
+    kinds = zip((matrix.indptr, matrix.indices, matrix.data), (np.int64, np.int32, np.float32), strict=True)
+    return tuple(np.require(part, kind, ["C", "W"]) for part, kind in kinds)

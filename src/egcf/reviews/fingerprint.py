@@ -28,7 +28,9 @@ def _arrays(value: Any) -> Iterator[np.ndarray]:
         yield from (value.take(slice(n, n + _BLOCK)).packed().data for n in range(0, len(value), _BLOCK))
         yield value.ends - value.starts
     elif isinstance(value, Reviews | Items | Vocabulary):
-        names = (field.name for field in fields(value) if field.name not in ("sources", "team"))
+        names = (
+            field.name for field in fields(value) if field.name != "sources" and field.metadata.get("stored", True)
+        )
         yield from _arrays([getattr(value, name) for name in names])
     elif isinstance(value, list | tuple | dict):
         for part in value.items() if isinstance(value, dict) else value:
