@@ -5,6 +5,7 @@
 Pretrained models are timed on 256 reviews with an empty cache. Accuracy needs all the reviews encoded once.
 """
 
+import argparse
 import os
 import tempfile
 import time
@@ -34,8 +35,9 @@ def reviews_a_second(name: str, reviews: Reviews) -> float:
 
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     reviews = data_sets.read("reviews/musical_instruments.json.gz")
-    reviews = replace(reviews, vectors=embed(MINILM, reviews.text))
+    reviews = replace(reviews, vectors=embed(MINILM, reviews.text, reviews.users.ids.take(reviews.user)))
     print("| Encoder | Reviews a second | `egcf` nDCG@10 | `egcf-paper` nDCG@10 |\n|---|---|---|---|")
     for name in ("none", "tfidf", MINILM, "given", "opinion"):
         accuracy = [

@@ -3,6 +3,8 @@
 python benchmarks/new_items.py
 """
 
+import argparse
+
 import numpy as np
 
 import data_sets
@@ -10,6 +12,7 @@ import egcf
 from egcf.reviews.splits import Split
 
 if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
     runs = []
     for seed in range(3):
         split = data_sets.load("steam", seed)

@@ -1,6 +1,6 @@
 """How a default `fit` grows with the rows, on synthetic reviews. Each fit is a new process, from file to saved model.
 
-python benchmarks/scale.py [--rows 100000 1000000] [--capped 10000000] [--steps 8]
+python benchmarks/scale.py [--rows 100000 1000000] [--capped 10000000] [--steps 4]
 """
 
 import argparse
@@ -28,7 +28,9 @@ def file_of(rows: int) -> Path:
 
 
 def fit(path: str, settings: dict[str, Any]) -> None:
-    """Prints the seconds that each training step took."""
+    """Prints the seconds that each training step took, and the peak that `fit` expected."""
+    import psutil
+
     import egcf
     from egcf.training.loop import _Run
 
@@ -41,8 +43,10 @@ def fit(path: str, settings: dict[str, Any]) -> None:
 
     _Run.take_step = timed_step
     with tempfile.TemporaryDirectory(dir=BUILD) as folder:
-        egcf.EGCF(**settings).fit(path).save(Path(folder) / "model")
-    print(json.dumps(steps))
+        model, reviews = egcf.EGCF(**settings), egcf.read_reviews(path)
+        estimate = psutil.Process().memory_info().rss + model.bytes_needed(reviews)
+        model.fit(reviews).save(Path(folder) / "model")
+    print(json.dumps([steps, estimate / 2**30]))
 
 
 def measure(rows: int, **settings: Any) -> dict[str, float]:
@@ -52,11 +56,12 @@ def measure(rows: int, **settings: Any) -> dict[str, float]:
     _, status, usage = os.wait4(child.pid, 0)
     if status:
         sys.exit(f"The fit of {rows:,} rows failed.")
-    seconds, steps = time.perf_counter() - start, json.loads(printed)
+    seconds, (steps, estimate) = time.perf_counter() - start, json.loads(printed)
     return {
         "rows": rows,
         "seconds": seconds,
         "gib": usage.ru_maxrss / 2**20,
+        "estimate": estimate,
         "steps": len(steps),
         "step": median(steps),
     }
@@ -66,7 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="*", default=[100_000, 1_000_000], help="sizes to fit whole")
     parser.add_argument("--capped", type=int, nargs="*", default=[10_000_000], help="sizes to fit with capped steps")
-    parser.add_argument("--steps", type=int, default=8, help="the cap")
+    parser.add_argument("--steps", type=int, default=4, help="the cap")
     parser.add_argument("--fit", nargs=2, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.fit:
@@ -74,14 +79,15 @@ def main() -> None:
         return
     for settings in ({}, {"dense_limit": 0, "loss": "softmax"}):  # Compiles the kernels of small and large catalogues.
         measure(5_000, steps=2, **settings)
-    print("| Rows | Seconds | Peak GiB | Steps | Median step, ms |\n|---|---|---|---|---|")
+    print("| Rows | Seconds | Peak GiB | Estimated | Steps | Median step, ms |\n|---|---|---|---|---|---|")
     last, last_capped = None, False
     for rows, capped in [(rows, False) for rows in given.rows] + [(rows, True) for rows in given.capped]:
         run = measure(rows, **{"steps": given.steps} if capped else {})
         growth = {key: f" ({run[key] / last[key]:.1f}×)" if last else "" for key in run}
         print(
             f"| {rows:,}{', capped' * capped} | {run['seconds']:.0f}{growth['seconds'] * (capped == last_capped)} "
-            f"| {run['gib']:.2f}{growth['gib']} | {run['steps']} | {run['step'] * 1e3:.0f}{growth['step']} |",
+            f"| {run['gib']:.2f}{growth['gib']} | {run['estimate']:.2f} | {run['steps']} "
+            f"| {run['step'] * 1e3:.0f}{growth['step']} |",
             flush=True,
         )
         last, last_capped = run, capped

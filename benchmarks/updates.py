@@ -1,15 +1,10 @@
-"""An update against a full fit: in accuracy on Steam, and in time on synthetic reviews.
+"""An update against a full fit, in accuracy on Steam. `commands.py` times them.
 
-python benchmarks/updates.py accuracy --test    # fit 80%, update with 10%, score the last 10%; or else 70, 10 and 10
-python benchmarks/updates.py time --rows 1000000
+python benchmarks/updates.py --test    # fit 80%, update with 10%, score the last 10%; or else 70, 10 and 10
 """
 
 import argparse
-import time
-from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -19,7 +14,6 @@ from egcf.models import model_class
 from egcf.ranking.metrics import user_metrics
 from egcf.recommender.held_out import HeldOut
 from egcf.reviews.strings import Strings
-from synthetic import synthetic_reviews
 
 
 def by_time(reviews: egcf.Reviews, *shares: float) -> list[egcf.Reviews]:
@@ -45,30 +39,9 @@ def accuracy(test: bool, name: str) -> None:
         print(f"{kind}: nDCG@10 {ndcg:.4f}, {ndcg / found['full fit']:.1%} of the full fit's")
 
 
-def seconds(rows: int) -> None:
-    """Both start from reviews that are already read, and end with the model saved. An update also opens it."""
-
-    def timed(job: str, run: Callable[[], egcf.Recommender]) -> float:
-        start, cpu = time.perf_counter(), time.process_time()
-        run().save(path)
-        spent = time.perf_counter() - start
-        print(f"{job}: {spent:.1f} s ({time.process_time() - cpu:.1f} s of CPU), {path.stat().st_size / 2**20:.0f} MiB")
-        return spent
-
-    old, new = by_time(egcf.read_reviews(synthetic_reviews(rows)), 0.99)
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "model.egcf"
-        fit = timed("fit", lambda: egcf.EGCF().fit(old))
-        update = timed("update with 1%", lambda: egcf.load(path).update(new))
-        timed("erase one user", lambda: egcf.load(path).update(erase=old.users.ids[0]))
-    print(f"update / fit: {update / fit:.3f}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["accuracy", "time"])
     parser.add_argument("--test", action="store_true")
     parser.add_argument("--model", default="egcf")
-    parser.add_argument("--rows", type=int, default=100_000)
     given = parser.parse_args()
-    accuracy(given.test, given.model) if given.measure == "accuracy" else seconds(given.rows)
+    accuracy(given.test, given.model)

@@ -95,6 +95,7 @@ def test_without_extras_the_main_job_runs_and_the_rest_names_its_command(bare):
         "serve": "serve shop.egcf",
         "report": "compare reviews.csv --report r.html",
         "tune": "tune reviews.csv",
+        "cluster": "fit reviews.csv -o other.egcf --workers 2",
         "sql": "inspect q.sql --database sqlite://",
         "pretrained": "fit reviews.csv -o other.egcf --encoder owner/model",
     }

@@ -42,3 +42,9 @@ def test_text_cannot_steer_the_terminal(capsys):
     say(text)
     assert capsys.readouterr().err == "a [2Jb c d e\n"
     assert table({text: [[text]]}) == "a [2Jb c d e\n" * 2
+
+
+def test_on_a_terminal_a_quote_stands_under_its_row(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "20")
+    shown = table({"item": ["a", "b"], "quote": ["Kept us dry\x1b all week long.", ""]}, folded=True)
+    assert shown.splitlines() == ["item", "a", "    “Kept us dry", "    all week long.”", "b"]

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from egcf.errors import SettingError
 
+SQLITE_START = b"SQLite format 3"
+
 
 def check_writable(path: Path) -> None:
     """Lets a long job fail at its start instead of its end."""
@@ -18,6 +20,24 @@ def check_writable(path: Path) -> None:
         raise SettingError(f"Cannot write {path}: there is no folder {path.parent}.")
     if not os.access(path.resolve().parent, os.W_OK):
         raise SettingError(f"Cannot write {path}: the folder {path.parent} is not writable.")
+
+
+def stamp_of(path: Path, anywhere: bool = False) -> str:
+    """Changes whenever the file does, and survives a rename. Empty for a file that is not there.
+
+    One that holds `anywhere` does without the inode, which need not be the same on every machine.
+    """
+    with suppress(OSError):
+        found = path.stat()
+        return f"{'' if anywhere else found.st_ino} {found.st_size} {found.st_mtime_ns}"
+    return ""
+
+
+def make_folder(folder: Path, mode: int = 0o777) -> None:
+    try:
+        folder.mkdir(mode, parents=True, exist_ok=True)
+    except OSError as error:
+        raise SettingError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from error
 
 
 @contextmanager

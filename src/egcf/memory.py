@@ -12,14 +12,15 @@ if TYPE_CHECKING:
     from egcf.team import Team
 
 GIB = 2**30
-_CGROUP = Path("/sys/fs/cgroup")
+_LIMITS = Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def free_bytes() -> int:
     """What the machine has free or, in a container, what its limit leaves this process."""
     free = psutil.virtual_memory().available + psutil.swap_memory().free
-    with suppress(OSError, ValueError):  # No container, or "max".
-        free = min(free, int((_CGROUP / "memory.max").read_text()) - psutil.Process().memory_info().rss)
+    for limit in _LIMITS:
+        with suppress(OSError, ValueError):  # No container, the other version of cgroups, or "max".
+            free = min(free, int(limit.read_text()) - psutil.Process().memory_info().rss)
     return free
 
 

@@ -25,14 +25,20 @@ def drawn_by(drawer: Callable[[str, int | None], Bar]) -> Iterator[None]:
 @contextmanager
 def _on_the_terminal(task: str, total: int | None) -> Iterator[Callable[..., None]]:
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.progress import (
+        BarColumn,
+        MofNCompleteColumn,
+        Progress,
+        TextColumn,
+        TimeElapsedColumn,
+        TimeRemainingColumn,
+    )
 
     console = Console(stderr=True)
     bar = Progress(
         TextColumn(task, markup=False),
         BarColumn(),
-        MofNCompleteColumn(),
-        TimeRemainingColumn(),
+        *([TimeElapsedColumn()] if total is None else [MofNCompleteColumn(), TimeRemainingColumn()]),
         TextColumn("{task.description}", markup=False),
         console=console,
         transient=True,

@@ -8,7 +8,9 @@ stay in registers. Nothing depends on the compiler choosing to vectorise a loop.
 import math
 import operator
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import partial, wraps
+from threading import Lock
 from typing import Any
 
 import numba
@@ -21,20 +23,32 @@ from numba.extending import models, overload, register_model
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 _LINE = 64
 _FLAGS = ("reassoc", "contract", "nsz")
+_turn = Lock()
 
 # Callers do not pass an intrinsic's first argument, which Numba's own annotations overlook.
 intrinsic: Callable[..., Any] = numba.extending.intrinsic
 
 
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    """Cached beside the source, or else in the user's cache folder."""
+    made: Any = numba.njit(function, error_model="numpy", **options)
+    with suppress(RuntimeError):  # Neither place can be written.
+        made.enable_caching()
+    return made
+
+
 def kernel(function: Callable[..., Any] | None = None, *, fastmath: bool = False) -> Any:
-    """Compiles a multi-threaded kernel, cached beside the source or else in the user's cache folder."""
+    """Compiles a multi-threaded kernel. One runs at a time: without OpenMP, Numba ends the process if two do."""
     if function is None:
         return partial(kernel, fastmath=fastmath)
-    jit = partial(numba.njit, parallel=True, nogil=True, error_model="numpy", fastmath=fastmath)
-    try:
-        return jit(cache=True)(function)
-    except RuntimeError:  # Neither place can be written.
-        return jit()(function)
+    made = compiled(function, parallel=True, nogil=True, fastmath=fastmath)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        with _turn:
+            return made(*arguments)
+
+    return call
 
 
 def empty(*shape: int) -> np.ndarray:

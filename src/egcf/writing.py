@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from itertools import chain
 from math import isfinite
 from pathlib import Path
+from shutil import get_terminal_size
+from textwrap import TextWrapper
 from typing import TYPE_CHECKING, Any, Literal, TextIO, get_args
 
 from egcf.errors import SettingError
@@ -46,7 +48,7 @@ def write_rows(blocks: Iterable[Block], form: str, path: Path | None) -> None:
     with _opened(path) as out:
         if form == "table":
             for block in blocks:
-                out.write(table(block, header=block is first))
+                out.write(table(block, header=block is first, folded=out.isatty()))
         elif form == "csv":
             writer = csv.writer(out)
             writer.writerow(map(_inert, first))
@@ -74,7 +76,15 @@ def record_row(record: dict[str, Any]) -> Block:
     return {name: [value] for name, value in _flattened(record)}
 
 
-def table(block: Block, header: bool = True) -> str:
+def table(block: Block, header: bool = True, folded: bool = False) -> str:
+    """If `folded`, a `quote` stands under its row, since beside it a terminal has no room."""
+    if folded and "quote" in block:
+        lines = table({name: block[name] for name in block if name != "quote"}, header).splitlines(keepends=True)
+        wrap = TextWrapper(min(get_terminal_size().columns, 120), initial_indent=" " * 4, subsequent_indent=" " * 4)
+        quotes = [""] * header + [
+            wrap.fill(_printable(f"“{quote}”")) + "\n" if quote else "" for quote in block["quote"]
+        ]
+        return "".join(line + quote for line, quote in zip(lines, quotes, strict=True))
     from rich.cells import cell_len
 
     columns = []

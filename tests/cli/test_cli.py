@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import egcf
-from egcf.cli.options import Configuring
+from egcf.cli.configuring import Configuring
 
 
 def test_fit_then_recommend_gives_the_lists_of_the_python_api(run, tmp_path):
@@ -215,3 +215,7 @@ def test_a_read_only_install_fits(folder, tmp_path, home_is_writable):
     subprocess.run(call, cwd=tmp_path, env=environment, check=True)
     assert egcf.load(tmp_path / "m").model == "lightgcn"
     assert bool(list(tmp_path.rglob("*.nbi"))) == home_is_writable
+
+
+def test_the_version_is_shown(run):
+    assert run("--version").out.startswith("egcf 0.")

@@ -1,7 +1,8 @@
 import pytest
 
 import egcf
-from egcf.shop.model_file import ModelFile, stamp_of
+from egcf.files import stamp_of
+from egcf.shop.model_file import ModelFile
 
 
 @pytest.fixture

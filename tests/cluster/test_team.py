@@ -13,9 +13,9 @@ from egcf.cluster.joining import joined, save_part
 from egcf.cluster.shares import Shares
 from egcf.errors import DataError, SettingError
 from egcf.items import neighbours
-from egcf.recommender.erasing import digest
-from egcf.reviews import tables
+from egcf.reviews import pieces
 from egcf.reviews.fingerprint import fingerprint
+from egcf.reviews.strings import digest
 from egcf.text import counts, pretrained
 
 SMALL = {"width": 8, "negatives": 20}
@@ -35,14 +35,14 @@ def test_members_give_the_loss_and_gradients_of_one_process(model, kernels, size
 @pytest.fixture
 def shares_of(tmp_path, monkeypatch):
     """Writes tables as Parquet, and does what the tasks on a cluster do, in many small pieces."""
-    monkeypatch.setattr(tables, "_ROWS_A_PIECE", 1_500)
+    monkeypatch.setattr(pieces, "_ROWS_A_PIECE", 1_500)
     monkeypatch.setattr(chunks, "_ROWS_A_CHUNK", 700)
     monkeypatch.setattr(neighbours, "_ENTRIES_A_ROUND", 3_000)
 
     def cut(chunker, name, table, columns):
         if not (tmp_path / name).exists():
             pq.write_table(table, tmp_path / name, row_group_size=500)
-        [file] = tables.pieces_of(tmp_path / name)
+        [file] = pieces.pieces_of(tmp_path / name)
         return [chunk for piece in file.split() for chunk in chunker.cut(piece, columns)[0]]
 
     def make(table, orders=None, encoder="tfidf", erased=()):

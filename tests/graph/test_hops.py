@@ -13,6 +13,7 @@ from egcf.graph.device import on_device
 from egcf.graph.graph import Gate, Graph, hop_weights
 from egcf.reviews.reviews import Reviews
 from egcf.reviews.strings import Strings, Vocabulary
+from egcf.training import projection
 
 if find_spec("triton"):
     from egcf.graph import cuda, launches
@@ -171,3 +172,21 @@ def test_one_hop_by_hand(hops):
     out = hops.gated_hops(graph, x, p, (1, 0.5), Gate("sigmoid", "correcting", 1, True)).cpu()
     user = [1 + 0.25 + 4 * second * half_n, (2 * first + 4 * second) * half_n]
     np.testing.assert_allclose(out[1], [user, [first * half_n, 3], [6 + second * half_n, 6]], rtol=1e-6)
+
+
+@pytest.mark.parametrize("slope", [0.01, 1.0])
+def test_narrow_edge_vectors_give_the_values_and_gradients_of_wide_ones(slope, monkeypatch):
+    monkeypatch.setattr(projection, "_ROWS_A_BLOCK", 100)
+    rng = np.random.default_rng(0)
+    graph = graph_of(rng.random((60, 40)) < 0.2)
+    r = torch.tensor(rng.normal(size=(graph.edges, 7)), dtype=torch.float16)
+    d, *arrays = (rng.normal(size=shape) for shape in [(2, 100, 24), (2, 100, 24), (7, 24), (1, 24)])
+
+    def through(project):
+        return lambda hops, x, *line: hops.gated_hops(
+            graph, x, project(r, *line, slope), (1, 0.5, 0.3), Gate("sigmoid")
+        )
+
+    narrow = run(through(projection.NarrowProjection.apply), cpu, torch.float32, d, *arrays)
+    for ours, wide in zip(narrow, run(through(projection.project), reference, torch.float32, d, *arrays), strict=True):
+        assert 0 < np.linalg.norm(ours - wide) < 0.01 * np.linalg.norm(wide)

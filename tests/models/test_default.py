@@ -4,6 +4,7 @@ from typing import get_args
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 
 import egcf
 from egcf.models.default import FALLBACK_WEIGHTS
@@ -146,3 +147,31 @@ def test_graph_reviews_is_the_graph_term_less_what_no_review_owns(shop):
     whole, part = (fitted.explain("customer-002", "item-013") for fitted in (whole, part))
     assert abs(whole.other) > 0.01
     assert (part.score, part.other) == pytest.approx((whole.score - whole.other, 0), abs=1e-5)
+
+
+def test_a_fit_of_many_rows_keeps_narrow_vectors_and_loses_nothing_by_it(shop, monkeypatch, tmp_path):
+    model = egcf.EGCFPaper(steps=40, width=16)
+    wide = model.fit(shop)
+    monkeypatch.setattr("egcf.text.edges.NARROW_ROWS", 1_000)
+    model.fit(shop).save(tmp_path / "model")
+    narrow = egcf.load(tmp_path / "model").update([{"user_id": "zoe", "item_id": "item-026", "text": "Kept us dry."}])
+    assert narrow.scorer.gating.vectors.dtype == np.float16
+    assert narrow.held_out["model"] == pytest.approx(wide.held_out["model"], rel=0.02)
+    assert narrow.recommend("zoe", reasons=True)["quote"].iloc[0] == "Kept us dry."
+
+
+def test_many_users_scores_through_a_sparse_hop_are_those_of_one_at_a_time(shop, monkeypatch):
+    weights = {"all": 1, "trending": 1, "next_hop": 1, "next": 1, "together": 1}
+    fitted = egcf.EGCF(dense_limit=0, ridge=300, text_weight=100, weights=weights).fit(shop)
+    monkeypatch.setattr("egcf.recommender.tally.suits_kernel", lambda scores: True)
+    alone = [fitted.recommend(user, k=1)["score"].item() for user in list(shop.users)[:40]]
+    np.testing.assert_allclose(fitted.recommend(k=1)["score"][:40], alone, rtol=1e-4)
+
+
+def test_a_gpu_that_runs_out_of_memory_gets_advice(shop, monkeypatch):
+    def fail(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr("egcf.models.egcf.EGCFNetwork.forward", fail)
+    with pytest.raises(egcf.EgcfError, match="--device cpu"):
+        egcf.EGCFPaper().fit(shop)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -5,10 +6,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import random_array
 
 from egcf.errors import EgcfError
 from egcf.ranking.fallback import popular_scores
-from egcf.ranking.kernels import scan_top_k
+from egcf.ranking.kernels import add_product, scan_top_k
 from egcf.ranking.products import Catalogue
 from egcf.ranking.topk import partitioned_top_k, top_k
 
@@ -78,3 +80,32 @@ def test_the_fallback_prefers_what_is_both_recent_and_well_rated(reviews_of):
     rows = [(n, item, stars, 1_600_000_000 + t + n) for item, stars, t, count in kinds for n in range(count)]
     reviews = reviews_of(rows, "rating", "timestamp")
     assert reviews.items.ids[popular_scores(reviews).argmax()] == "loved"
+
+
+@pytest.mark.parametrize("layer", ["workqueue", "default"])
+def test_ranking_works_from_two_threads_and_in_a_forked_child(layer):
+    program = """
+import os, numpy as np
+from concurrent.futures import ThreadPoolExecutor
+from egcf.ranking import kernels, topk
+scores = np.random.default_rng(0).random((2000, 2000), np.float32)
+kernels.scan_top_k(scores, best := np.empty((2000, 3), np.int64))
+assert all((each == best).all() for each in ThreadPoolExecutor(2).map(topk.top_k, [scores] * 40, [3] * 40))
+if not os.fork():
+    os._exit(int((topk.top_k(scores, 3) != best).any()))
+assert os.wait()[1] == 0
+"""
+    environment = os.environ | {"NUMBA_THREADING_LAYER": layer, "NUMBA_NUM_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", program], check=True, env=environment)
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_the_kernel_adds_what_scipy_multiplies(scaled):
+    rng = np.random.default_rng(0)
+    left, right = (
+        random_array(shape, density=0.1, format="csr", dtype="f4", rng=rng) for shape in [(50, 30), (30, 40)]
+    )
+    scores, factor = rng.random((50, 40), np.float32), rng.random(40, np.float32) if scaled else None
+    expected = scores + (left @ right).toarray() * (factor if scaled else 1)
+    add_product((left.indptr, left.indices, left.data), right, factor, scores)
+    np.testing.assert_allclose(scores, expected, rtol=1e-5)

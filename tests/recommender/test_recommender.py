@@ -46,8 +46,15 @@ def test_the_size_of_blocks_changes_no_list(fitted, monkeypatch):
     pd.testing.assert_frame_equal(fitted.recommend(), whole, rtol=1e-4)
 
 
-def test_loading_maps_the_file_and_keeps_the_reviews_and_item_fields(saved, shop, shop_items):
+def test_writing_over_a_file_does_not_reach_the_model_that_was_loaded_from_it(saved, fitted):
     loaded = egcf.load(saved)
+    with saved.open("rb+") as file:
+        file.write(bytes(saved.stat().st_size))
+    pd.testing.assert_frame_equal(loaded.recommend(), fitted.recommend())
+
+
+def test_a_mapped_file_keeps_the_reviews_and_item_fields(saved, shop, shop_items):
+    loaded = egcf.load(saved, mapped=True)
     assert not loaded.scorer.hop.flags.writeable
     assert list(loaded.reviews.text) == list(shop.text)
     np.testing.assert_array_equal(loaded.reviews.time, shop.time)
@@ -98,7 +105,7 @@ def test_a_failed_save_leaves_the_old_model_and_no_draft(fitted, saved, monkeypa
 
 def test_saving_over_an_open_model_keeps_it_working_and_keeps_the_permissions(saved, fitted, reviews_of):
     saved.chmod(0o640)
-    loaded = egcf.load(saved)
+    loaded = egcf.load(saved, mapped=True)
     egcf.MostPop().fit(reviews_of([("a", "x")])).save(saved)
     pd.testing.assert_frame_equal(loaded.recommend(), fitted.recommend())
     assert saved.stat().st_mode & 0o777 == 0o640

@@ -10,9 +10,8 @@ import pytest
 import egcf
 from egcf.errors import DataError
 from egcf.recommender.asking import history_of
-from egcf.recommender.erasing import digest
 from egcf.recommender.held_out import HeldOut
-from egcf.reviews.strings import Strings
+from egcf.reviews.strings import Strings, digest
 
 ANN = "customer-002"
 NEW = [

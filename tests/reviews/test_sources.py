@@ -11,6 +11,7 @@ import pytest
 
 from egcf.errors import DataError
 from egcf.reviews.reading import read_history, read_ids, read_items, read_reviews, read_table
+from egcf.writing import write_rows
 
 NAMES = "Customer ID", "SKU", "Stars", "Date", "Review"
 
@@ -121,3 +122,20 @@ def test_a_fault_in_a_history_does_not_make_it_a_basket(file):
 def test_a_plain_table_keeps_its_order_and_its_numbers(file):
     table = read_table(file("User;Item;Score\nb;007;0,123456789012\nb;'-x;2\nTotal;;1\n"), ["rank", "score"])
     assert table.to_pydict() == {"user_id": ["b", "b"], "item_id": ["007", "-x"], "score": [0.123456789012, 2]}
+
+
+def test_a_folder_includes_the_folders_that_it_links_to_once(tmp_path):
+    for name in "export/2024", "elsewhere":
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "part.csv").write_text(f"user,item\n{name[-4:]},x\n")
+    (tmp_path / "export/2025").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "export/2024/loop").symlink_to(tmp_path / "export")
+    reviews = read_reviews(tmp_path / "export")
+    assert (list(reviews.users), len(reviews.sources)) == (["2024", "here"], 2)
+
+
+def test_ids_that_our_own_csv_guards_from_spreadsheets_read_back_as_they_were(tmp_path):
+    users = ["-5", "@ann", "'tis", "=1+1"]
+    write_rows([{"user_id": users, "item_id": ["+x"] * 4}], "csv", tmp_path / "part.csv")
+    reviews = read_reviews(tmp_path / "part.csv")
+    assert (set(reviews.users), list(reviews.items)) == (set(users), ["+x"])

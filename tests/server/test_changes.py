@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 import egcf
-from egcf.recommender.erasing import digest
+from egcf.reviews.strings import digest
 from egcf.shop.model_file import ModelFile
 
 REVIEW = {"user_id": "newcomer", "item_id": "item-026", "text": "Easy to pack.", "rating": 5, "timestamp": 1.8e9}

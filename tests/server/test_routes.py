@@ -201,3 +201,10 @@ def test_the_cache_drops_the_least_recently_used():
     for key in "abac":
         cache.get(key) or cache.put(key, reply, 1)
     assert [cache.get(key) for key in "abc"] == [reply, None, reply]
+
+
+def test_a_comparison_in_where_is_refused_and_an_exports_time_is_understood(client):
+    assert client.get("/v1/items/item-026/similar", params={"where": "category!=Coffee"}).status_code == 422
+    review = {"user_id": "dana", "item_id": "item-026", "timestamp": "1970-01-02 00:00:01 UTC"}
+    assert client.post("/v1/reviews", json=[review]).json()["stored"] == 1
+    assert client.get("/v1/users/dana/reviews").json()["reviews"][0]["timestamp"] == 86_401

@@ -8,10 +8,11 @@ import pytest
 
 import egcf
 from egcf.errors import ModelFileError
+from egcf.files import stamp_of
 from egcf.recommender.asking import history_of
-from egcf.recommender.erasing import digest
 from egcf.recommender.recommender import Recommender
-from egcf.shop.model_file import ModelFile, stamp_of
+from egcf.reviews.strings import digest
+from egcf.shop.model_file import WORK_MARKER, ModelFile
 
 
 def row(user):
@@ -108,3 +109,10 @@ def test_a_damaged_or_newer_log_is_refused_by_name(path):
     log.write_text("Something else, " * 100)
     with pytest.raises(ModelFileError, match=r"posted is damaged"):
         ModelFile(path).update()
+
+
+def test_erasing_a_user_removes_the_reviews_that_an_unfinished_fit_on_workers_left(path):
+    (work := ModelFile(path).beside("work")).mkdir()
+    (work / WORK_MARKER).touch()
+    ModelFile(path).update(erase=["customer-002"])
+    assert not work.exists()

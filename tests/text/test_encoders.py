@@ -20,7 +20,8 @@ def test_a_saved_encoder_gives_the_vectors_it_was_trained_with(shop, tmp_path):
     egcf.EGCFPaper(steps=1).fit(shop).save(tmp_path / "m")
     scorer = egcf.load(tmp_path / "m").scorer.gating
     assert scorer.vectors.shape == (len(shop), 64 + 5)
-    np.testing.assert_allclose(scorer.encoder.encode(shop), scorer.vectors, atol=1e-5)
+    again = scorer.encoder.join(scorer.encoder.text.encode(shop), shop.rating)
+    np.testing.assert_allclose(again, scorer.vectors, atol=1e-5)
 
 
 def test_whole_stars_are_one_hot_and_a_missing_rating_is_zero(reviews_of):
@@ -124,3 +125,18 @@ def test_a_model_with_code_of_its_own_is_refused_and_the_code_never_runs(tmp_pat
     with pytest.raises(SettingError, match="no code of its own"):
         pretrained.embed(str(tmp_path), Strings.of(["text"]))
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.slow
+def test_static_vectors_load_and_a_pickled_layer_does_not(tmp_path):
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Dense, StaticEmbedding
+    from tokenizers import Tokenizer, models
+
+    words = Tokenizer(models.WordLevel({"?": 0, "good": 1}, "?"))
+    network = SentenceTransformer(modules=[StaticEmbedding(words, embedding_dim=4), Dense(4, 3)])
+    network.save(str(tmp_path / "safe"))
+    assert pretrained.embed(str(tmp_path / "safe"), Strings.of(["good"])).shape == (1, 3)
+    network.save(str(tmp_path / "pickled"), safe_serialization=False)
+    with pytest.raises(SettingError, match="pickled"):
+        pretrained.embed(str(tmp_path / "pickled"), Strings.of(["good"]))

@@ -55,3 +55,15 @@ def test_each_text_is_split_once_and_other_rows_change_no_lexicon(shop, monkeypa
     assert sum(sizes) == texts.filled.sum()
     assert list(before.words) == list(after.words)
     np.testing.assert_array_equal(first.toarray(), again.toarray())
+
+
+def test_the_size_of_blocks_changes_no_lexicon_and_no_weight(shop, monkeypatch):
+    texts = [*shop.text, "selfish " * 300, *[""] * 700, "selfish", "selfish"]
+    writer = np.append(shop.user, np.full(703, 999))
+    whole, weights = Lexicon.fit(Strings.of(texts), writer)
+    monkeypatch.setattr(counts, "_TEXTS_A_BLOCK", 500)
+    in_blocks, again = Lexicon.fit(Strings.of(texts), writer)
+    assert list(whole.words) == list(in_blocks.words)
+    assert "selfish" not in list(whole.words)
+    np.testing.assert_array_equal(weights.toarray(), again.toarray())
+    assert "selfish" in list(Lexicon.fit(Strings.of(texts), np.append(writer[:-2], [1000, 1000]))[0].words)

@@ -13,9 +13,11 @@ from peers.job import Job
 
 
 def lists(job: Job) -> None:
-    validation = job.file("validation.parquet")
+    """A model that reads no text is spared the file's, as the peers are."""
     model = resolve_name(MODELS[job.model])(**job.grid[0])
-    fitted = model.fit(job.file("train.parquet"), validation=validation if validation.exists() else None)
+    read = partial(egcf.read_reviews, text_col=None if hasattr(model.settings, "encoder") else "")
+    validation = job.file("validation.parquet")
+    fitted = model.fit(read(job.file("train.parquet")), validation=read(validation) if validation.exists() else None)
     fitted.recommend(k=job.k)[["user_id", "item_id"]].to_parquet(job.lists)
     job.say(settings=fitted.settings)
 

@@ -16,7 +16,7 @@ from typer import Argument, Exit, Option
 import egcf
 from egcf.cli import findings
 from egcf.cli import options as o
-from egcf.cli.configuring import assigned
+from egcf.cli.configuring import Configuring, ModelName, assigned
 from egcf.cli.splitting import Judging, Seed, Splitting, split
 from egcf.errors import SettingError
 from egcf.models import MODELS, model_class
@@ -60,8 +60,8 @@ def evaluate(
     items: o.Items = None,
     out: o.Writing,
     threads: o.Threads = None,
-    model: o.ModelName = None,
-    configure: o.Configuring,
+    model: ModelName = None,
+    configure: Configuring,
     spread: o.Spreading,
     read: o.Reading,
 ) -> None:
@@ -97,8 +97,8 @@ def tune(
     items: o.Items = None,
     out: o.Writing,
     threads: o.Threads = None,
-    model: o.ModelName = None,
-    configure: o.Configuring,
+    model: ModelName = None,
+    configure: Configuring,
     read: o.Reading,
 ) -> None:
     """Search a model's settings on validation rows (20 trials by default), and write them for --config."""
@@ -133,7 +133,7 @@ def compare(
     out: o.Writing,
     threads: o.Threads = None,
     jobs: Jobs = 1,
-    configure: o.Configuring,
+    configure: Configuring,
     read: o.Reading,
 ) -> None:
     """Evaluate several models under one protocol, with significance tests. A rerun skips what was done."""
@@ -188,7 +188,7 @@ def paper(
     _name_what_is_missing(*comparisons.values())
 
 
-def _models(specs: list[str], configure: o.Configuring) -> dict[str, Any]:
+def _models(specs: list[str], configure: Configuring) -> dict[str, Any]:
     """By label. A setting given for all applies to the models that have it."""
     shared, models = configure.settings(), {}
     for spec in (name for typed in specs for name in (MODELS if typed == "all" else [typed])):

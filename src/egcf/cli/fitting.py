@@ -8,6 +8,7 @@ from typer import Option
 
 from egcf.cli import options as o
 from egcf.cli import summaries
+from egcf.cli.configuring import Configuring, ModelName
 from egcf.errors import SettingError
 from egcf.writing import choose_format, say, write_rows
 
@@ -44,8 +45,8 @@ def fit(
     interactions: o.Interactions = None,
     no_text: Annotated[bool, Option("--no-text", help="Learn from the reviews, but store none of their text.")] = False,
     threads: o.Threads = None,
-    model: o.ModelName = None,
-    configure: o.Configuring,
+    model: ModelName = None,
+    configure: Configuring,
     spread: o.Spreading,
     read: o.Reading,
 ) -> None:

@@ -1,9 +1,9 @@
 """The program. Each command imports what it needs when it runs, so `--help` and `recommend` start quickly."""
 
 import sys
-from typing import Any
+from typing import Annotated, Any
 
-from typer import Typer
+from typer import Exit, Option, Typer
 
 from egcf.cli import experimenting, fitting, recommending, serving
 from egcf.cli.groups import ungrouped
@@ -27,6 +27,21 @@ app = Typer(
 for panel, module in _PANELS.items():
     for command in module.COMMANDS:
         app.command(rich_help_panel=panel)(ungrouped(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"egcf {version('egcf')}")
+        raise Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", help="Show the version and exit.", callback=_print_version)] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

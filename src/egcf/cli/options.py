@@ -11,11 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 import egcf
-from egcf.cli.configuring import Configuring as Configuring
-from egcf.cli.configuring import ModelName as ModelName
 from egcf.databases import Query, check_not_address, write_table
 from egcf.errors import SettingError
-from egcf.files import check_writable
+from egcf.files import SQLITE_START, check_writable
 from egcf.reviews.streams import read_text
 from egcf.threads import thread_limit
 from egcf.writing import Block, FormatName, choose_format, record_row, write_record, write_rows
@@ -162,7 +160,7 @@ def check_output(output: Path | None, *inputs: Any) -> None:
     if not output.exists():
         return
     with output.open("rb") as file:
-        if file.read(15) == b"SQLite format 3":
+        if file.read(len(SQLITE_START)) == SQLITE_START:
             raise SettingError(f"{output} is a database, and would be overwritten. Write to it with --table.")
     if _is_among(output, list(inputs)):
         raise SettingError(f"{output} is also an input, and would be overwritten. Give the output another name.")

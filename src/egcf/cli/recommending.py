@@ -1,5 +1,6 @@
 """The commands that ask a saved model."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -40,17 +41,13 @@ class Filtering:
         return self.allow, self.deny, self.items
 
     def load(self, model: Path, read: o.Reading) -> "Recommender":
-        fitted = egcf.load(model)
+        fitted = egcf.load(model, mapped=True)
         return fitted if self.items is None else fitted.with_items(read.items(self.items))
 
     def of(self, fitted: "Recommender", read: o.Reading) -> dict[str, Any]:
-        where: dict[str, list[str]] = {}
-        for condition in self.where or []:
-            field, equals, value = condition.partition("=")
-            if not equals or field.endswith(("!", "<", ">")):
-                raise SettingError(f"--where takes FIELD=VALUE, not {condition!r}. Repeat it to allow several values.")
-            field = next((name for name in where if name.casefold() == field.strip().casefold()), field.strip())
-            where.setdefault(field, []).append(value)
+        from egcf.recommender.filtering import conditions
+
+        where = conditions(self.where or [])
         lists = {name: _ids(fitted, path, read) for name, path in (("allow", self.allow), ("deny", self.deny)) if path}
         if where and len(fitted.item_filter.barred(None, None, where)) == len(fitted.reviews.items):
             say(f"No item has {' and '.join(self.where or [])}.")
@@ -124,9 +121,9 @@ def explain(
     if user is None and history is None:
         raise SettingError("Say whose score to explain: give --user ID or --history FILE.")
     out.check(model, history)
-    fitted = egcf.load(model)
+    fitted = egcf.load(model, mapped=True)
     found = fitted.explain(user, item, history=_history(fitted, history, read))
-    out.record(found.to_dict(), _describe(found))
+    out.record(found.to_dict(), _describe(found, folded=not out.output and sys.stdout.isatty()))
 
 
 def export(
@@ -176,13 +173,14 @@ def _report_unknown(fitted: "Recommender", given: Any, path: Path) -> None:
         say(unknown_note(unknown, f"in {path}"))
 
 
-def _describe(found: "Explanation") -> str:
-    rows = [(r.contribution, str(r), ", ".join(r.words), r.quote and f"“{r.quote}”") for r in found.reasons]
+def _describe(found: "Explanation", folded: bool) -> str:
+    rows = [(r.contribution, str(r), ", ".join(r.words), r.quote) for r in found.reasons]
     rows += [(found.other, "Owed to no single review, such as popularity", "", "")]
     rows += [(found.score, f"The score of {found.title or found.item_id}", "", "")]
     parts, reasons, words, quotes = map(list, zip(*rows, strict=True))
     shares = [f"{part / abs(found.score):5.0%}" if found.score else "" for part in parts]
-    return table({"contribution": parts, "share": shares, "reason": reasons, "shared words": words, "quote": quotes})
+    columns = {"contribution": parts, "share": shares, "reason": reasons, "shared words": words, "quote": quotes}
+    return table(columns, folded=folded)
 
 
 COMMANDS = [recommend, similar, explain, export]

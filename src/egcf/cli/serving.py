@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from egcf.cli import options as o
 from egcf.extras import extra
+from egcf.threads import thread_limit
 from egcf.writing import say
 
 if TYPE_CHECKING:
@@ -40,9 +41,9 @@ def update(
     reviews = read.reviews(data) if data else None
     file = ModelFile(model, on_wait=lambda: say(f"Waiting for another change to {model} to end."))
     done = file.update(reviews, items=read.items(items), retire=retired, restore=restored, erase=erased)
-    if unknown := int((done.after.reviews.items.find(retired) < 0).sum()):
+    if unknown := len(done.after.reviews.items.lacks(retired)):
         say(f"The model does not know {unknown:,} of the {len(retired):,} items in {retire}.")
-    if unknown := int((done.before.reviews.users.find(erased) < 0).sum()):
+    if unknown := len(done.before.reviews.users.lacks(erased)):
         say(f"The model did not hold {unknown:,} of the {len(erased):,} users in {erase}. They are kept out too.")
     if done.posted:
         print(f"Took in {done.posted:,} posted review{'s' * (done.posted > 1)}.")
@@ -72,7 +73,7 @@ def serve(
 ) -> None:
     """Answer over HTTP, with a web page at /. A new model file is swapped in as soon as it is saved."""
     # More threads would spin on the cores that requests and other workers need.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.update(thread_limit(1) | os.environ)
     with extra("serve", "`egcf serve`"):
         from egcf.server import running
     from egcf.server.live import Files

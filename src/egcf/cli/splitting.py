@@ -10,6 +10,7 @@ import egcf
 from egcf.cli import findings, summaries
 from egcf.cli import options as o
 from egcf.errors import SettingError
+from egcf.files import make_folder
 from egcf.writing import say, write_rows
 
 if TYPE_CHECKING:
@@ -95,7 +96,7 @@ def split(
         raise SettingError(f"{output} is a file, or already holds parts. Give -o another folder, or remove them.")
     found = rows.parts(read, seed)
     parts = {name: part for name in PARTS if (part := getattr(found, name))}
-    output.mkdir(parents=True, exist_ok=True)
+    make_folder(output)
     for name, part in parts.items():
         write_rows(as_blocks(part), form, output / f"{name}.{form}")
     counts = {name: egcf.statistics(part) for name, part in parts.items()}

@@ -20,10 +20,10 @@ from egcf.files import replacing
 from egcf.recommender import storage
 from egcf.recommender.erasing import without_users
 from egcf.reviews.fingerprint import fingerprint
+from egcf.reviews.pieces import Piece
 from egcf.reviews.reading import read_unmerged
 from egcf.reviews.reviews import Reviews, Source
 from egcf.reviews.strings import Strings, Vocabulary
-from egcf.reviews.tables import Piece
 from egcf.text.counts import count
 from egcf.text.encoders import pretrained_name
 
@@ -105,7 +105,7 @@ class Chunker:
 
     def _read(self, name: str) -> dict[str, Any]:
         try:
-            return storage.read(self.folder / name, mapped=False)
+            return storage.read(self.folder / name)
         except ModelFileError as error:
             advice = "Every node must see that folder under the same name. If they do, delete it and fit again."
             raise DataError(f"A worker cannot read {self.folder / name}. {advice}") from error

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import os
+import shutil
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
 from egcf.errors import DataError, SettingError
 from egcf.extras import extra
-from egcf.models import MODELS
+from egcf.files import make_folder
+from egcf.models import MODELS, model_class
 from egcf.models.base import Model
 from egcf.recommender.lists import Block
 from egcf.recommender.recommender import Recommender
 from egcf.reviews.columns import plain
 from egcf.reviews.fingerprint import fingerprint
+from egcf.reviews.pieces import Piece, name_of, pieces_of
 from egcf.reviews.reading import read_items, read_orders, read_reviews
 from egcf.reviews.reviews import Source
 from egcf.reviews.rows import warn_of
-from egcf.reviews.tables import Piece, name_of, pieces_of
 from egcf.shop.model_file import WORK_MARKER
 from egcf.text.encoders import pretrained_name
 
@@ -89,7 +92,7 @@ class Cluster:
             if work is None:
                 shared = tempfile.TemporaryDirectory(".egcf-work", ".", "." if self._address else None, True)
                 work = stack.enter_context(shared)
-            chunker = Chunker(_claimed(Path(work)), encoder, tuple(sorted(erased)))
+            chunker = Chunker(stack.enter_context(_claimed(Path(work))), encoder, tuple(sorted(erased)))
             orders = interactions if isinstance(interactions, list | tuple) else [interactions]
             read = [self._cut(chunker, reviews, columns), *(self._cut(chunker, each, None) for each in orders)]
             on_read([source for _, sources in read for source in sources])
@@ -114,19 +117,14 @@ class Cluster:
         read = read_orders if columns is None else lambda each: read_reviews(each, **columns)
         pieces = list(pieces_of(source))
         files = [part for piece in pieces if _is_file(piece) for part in piece.split()]
-        found = [chunker.cut(read(piece), columns) for piece in pieces if not _is_file(piece)]
-        if files:
-            cut = list(mapped(lambda piece: chunker.cut(piece, columns), files, self.crew, "Reading"))
-            warn_of(name_of(source), [each for _, sources in cut for each in sources])
-            found += cut
-        if not (chunks := [chunk for chunks, _ in found for chunk in chunks]):
+        here = [chunker.cut(read(piece), columns) for piece in pieces if not _is_file(piece)]
+        there = list(mapped(partial(chunker.cut, columns=columns), files, self.crew, "Reading")) if files else []
+        if not (chunks := [chunk for chunks, _ in here + there for chunk in chunks]):
             read(source)  # Says why.
             raise DataError(f"{name_of(source)}: all its users have been erased.")
-        sources = _by_file([each for _, sources in found for each in sources])
-        for role in "user", "item":
-            if len(names := {plain(str(each.columns[role])): each.name for each in sources}) > 1:
-                raise DataError(f"{' and '.join(names.values())} name their {role} column differently. Rename one.")
-        return chunks, sources
+        sources = _by_file([each for _, sources in there for each in sources])
+        warn_of(name_of(source), sources)
+        return chunks, [each for _, sources in here for each in sources] + sources
 
 
 def _is_file(piece: Any) -> bool:
@@ -136,19 +134,24 @@ def _is_file(piece: Any) -> bool:
 
 def _check(model: Model[Any]) -> None:
     if not model.on_workers or model.name not in MODELS:
-        able = "egcf, egcf-paper, egcf-authors, lightgcn, ease, itemknn and mostpop"
+        able = ", ".join(name for name in MODELS if model_class(name).on_workers)
         raise SettingError(f"The model {model.name} fits in one process only. These can use workers: {able}.")
     if model.settings.device == "cuda":
         raise SettingError("Workers train on their CPUs. Leave out --device cuda, or --workers and --cluster.")
 
 
-def _claimed(folder: Path) -> Path:
+@contextmanager
+def _claimed(folder: Path) -> Iterator[Path]:
     """The folder will hold the reviews, and will be deleted, so it must be private and ours."""
     if folder.exists() and (not folder.is_dir() or (any(folder.iterdir()) and not (folder / WORK_MARKER).exists())):
         raise SettingError(f"{folder} exists, and is not the work of an earlier fit. Move it, or use another name.")
-    folder.mkdir(mode=0o700, exist_ok=True)
+    make_folder(folder, 0o700)
     (folder / WORK_MARKER).touch()
-    return folder.resolve()
+    try:
+        yield folder.resolve()
+    finally:
+        if [path.name for path in folder.iterdir()] == [WORK_MARKER]:  # Nothing was done that is worth keeping.
+            shutil.rmtree(folder)
 
 
 def _by_file(pieces: list[Source]) -> list[Source]:
@@ -162,4 +165,7 @@ def _by_file(pieces: list[Source]) -> list[Source]:
             )
             piece = replace(earlier, rows=earlier.rows + piece.rows, set_aside=dict(aside), unreadable=dict(unread))
         files[piece.name] = piece
+    for role in "user", "item":  # One process would compare the two files' ids, which none here has.
+        if len(names := {plain(str(each.columns[role])): each.name for each in files.values()}) > 1:
+            raise DataError(f"{' and '.join(names.values())} name their {role} column differently. Rename one.")
     return list(files.values())

@@ -69,8 +69,9 @@ def kept_to_this_machine() -> Iterator[dict[str, Any]]:
 
 @contextmanager
 def _local(workers: int) -> Iterator[None]:
+    short = os.environ.get("RAY_TMPDIR", "/tmp" if os.name == "posix" else None)  # A socket's path has 103 bytes.
     with (
-        tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryDirectory(prefix="ray", dir=short, ignore_cleanup_errors=True) as folder,
         kept_to_this_machine() as options,
         _with_a_token(),
     ):
@@ -120,5 +121,7 @@ def _crew(workers: int | None) -> Crew:
     workers = workers or max(len(cpus), 1)
     for size in range(max(cpus, default=0), 0, -1):
         if sum(count // size for count in cpus) >= workers:
+            if (free := ray.available_resources().get("CPU", 0)) < workers * size:
+                logging.getLogger("egcf").warning(f"The workers need {workers * size} CPUs, and {free:g} are free now.")
             return Crew(workers, size)
     raise SettingError(f"The cluster has {sum(cpus)} CPUs, too few for {workers} workers. Lower --workers.")

@@ -4,13 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
 
 import numpy as np
 
 from egcf.recommender import storage
-from egcf.recommender.blend import Blend
-from egcf.recommender.hops import FrozenHops
+from egcf.recommender.blend import graph_of, with_graph
 from egcf.recommender.recommender import Recommender, load
 from egcf.reviews.reviews import Reviews
 from egcf.reviews.strings import Strings, Vocabulary
@@ -18,7 +16,7 @@ from egcf.reviews.strings import Strings, Vocabulary
 
 def save_part(model: Recommender, path: Path) -> None:
     """Only the first member saves the item side, which is the same in all."""
-    graph = _graph_of(model)
+    graph = graph_of(model.scorer)
     vectors = {"user": graph and graph.user, "r": graph and graph.gating and graph.gating.vectors}
     if model.reviews.team.rank == 0:
         nobody = np.zeros(len(model.reviews.users), bool), np.zeros(len(model.reviews), bool)
@@ -43,7 +41,7 @@ def joined(paths: list[Path], scratch: Path) -> Recommender:
         bounds = end_to_end(_shifted([np.zeros(1, np.int64), *(column.ends for column in columns)], [0, *sizes]))
         return Strings(data, bounds[:-1], bounds[1:])
 
-    model, parts = load(paths[0].with_name("items"), mapped=False), [storage.read(path) for path in paths]
+    model, parts = load(paths[0].with_name("items")), [storage.read(path, mapped=True) for path in paths]
     own = [part["reviews"] for part in parts]
     reviews = Reviews(
         Vocabulary(strings([part.users.ids for part in own])),
@@ -52,19 +50,13 @@ def joined(paths: list[Path], scratch: Path) -> Recommender:
         *(end_to_end(getattr(part, name) for part in own) for name in ("item", "rating", "time")),  # type: ignore
         text=strings([part.text for part in own]),
     )
-    scorer: Any = model.scorer
-    if graph := _graph_of(model):
+    scorer = model.scorer
+    if graph := graph_of(model.scorer):
         gating = graph.gating and replace(graph.gating, vectors=end_to_end(part["r"] for part in parts))
-        graph = replace(graph, user=end_to_end(part["user"] for part in parts), gating=gating)
-        scorer = replace(scorer, graph=graph) if isinstance(scorer, Blend) else graph
+        scorer = with_graph(scorer, replace(graph, user=end_to_end(part["user"] for part in parts), gating=gating))
     return replace(model, reviews=reviews, scorer=scorer)
 
 
 def _shifted(arrays: list[np.ndarray], sizes: list[int]) -> Iterator[np.ndarray]:
     """Indexes into things of these `sizes`, as indexes into those things laid end to end."""
     return (array + sum(sizes[:n]) for n, array in enumerate(arrays))
-
-
-def _graph_of(model: Recommender) -> FrozenHops | None:
-    graph = model.scorer.graph if isinstance(model.scorer, Blend) else model.scorer
-    return graph if isinstance(graph, FrozenHops) else None

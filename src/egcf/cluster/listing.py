@@ -8,10 +8,10 @@ from typing import Any
 from egcf.cluster.connecting import Crew
 from egcf.cluster.tasks import mapped
 from egcf.errors import ModelFileError
+from egcf.files import stamp_of
 from egcf.recommender.lists import Block
 from egcf.recommender.recommender import Recommender, load
 from egcf.reviews.reviews import Items
-from egcf.shop.model_file import stamp_of
 
 _ROWS_A_TASK, _TASKS_A_WORKER = 200_000, 4
 
@@ -19,7 +19,7 @@ _ROWS_A_TASK, _TASKS_A_WORKER = 200_000, 4
 def everyones_lists(path: Path, k: int, items: Items | None, options: dict[str, Any], crew: Crew) -> Iterator[Block]:
     """The driver refuses wrong options, and writes what the workers find."""
     path = path.resolve()
-    stamp, model = _stamp(path), load(path)
+    stamp, model = stamp_of(path, anywhere=True), load(path, mapped=True)
     nobody = list((model.with_items(items) if items else model).recommend_blocks([], k, **options))
     users = len(model.reviews.users)
     size = max(min(_ROWS_A_TASK // k, -(-users // (_TASKS_A_WORKER * crew.workers))), 1)
@@ -35,12 +35,7 @@ def _lists(path: Path, stamp: str, k: int, items: Items | None, options: dict[st
 
 @lru_cache(1)
 def _opened(path: Path, stamp: str) -> Recommender:
-    model = load(path)
-    if _stamp(path) != stamp:
+    model = load(path, mapped=True)
+    if stamp_of(path, anywhere=True) != stamp:
         raise ModelFileError(f"A worker finds another model in {path} than this command did. Run it again.")
     return model
-
-
-def _stamp(path: Path) -> str:
-    """Without the inode, which need not be the same on every node."""
-    return stamp_of(path).partition(" ")[2]

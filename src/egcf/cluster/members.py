@@ -1,5 +1,6 @@
 """A `Team` of several processes, on torch.distributed."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,8 +17,14 @@ class Members(Team):
 
     def __init__(self, meeting: Path, rank: int, size: int, nearby: int) -> None:
         self.rank, self.size, self.nearby = rank, size, nearby
-        # PyTorch's usual store would listen on every address.
-        dist.init_process_group("gloo", store=dist.FileStore(str(meeting), size), rank=rank, world_size=size)
+        # PyTorch's usual store would listen on every address. Ray notices a lost member, so waits may be long.
+        dist.init_process_group(
+            "gloo", store=dist.FileStore(str(meeting), size), rank=rank, world_size=size, timeout=timedelta(days=1)
+        )
+
+    def leave(self) -> None:
+        """Raises unless the others are leaving too, for they would wait for this one in vain."""
+        dist.monitored_barrier(timeout=timedelta(seconds=10))
 
     def add_up(self, values: Any) -> None:
         dist.all_reduce(torch.as_tensor(values))

@@ -8,6 +8,7 @@ from logging.handlers import QueueHandler
 from threading import Thread
 from typing import Any
 
+import ray
 from ray.util.queue import Queue
 
 from egcf import progress
@@ -18,7 +19,8 @@ from egcf.training import curve
 @contextmanager
 def listening() -> Iterator[Queue]:
     """Yields the queue to give to `telling`. An error that was put on it is raised when the block ends."""
-    queue, errors = Queue(actor_options={"num_cpus": 0}), list[EgcfError]()
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}  # It must outlive any other node.
+    queue, errors = Queue(actor_options={"num_cpus": 0, "label_selector": here}), list[EgcfError]()
 
     def listen() -> None:
         advance: Callable[..., None] = print
@@ -45,8 +47,8 @@ def listening() -> Iterator[Queue]:
         queue.put(None)
         listener.join()
         queue.shutdown()
-    if errors:
-        raise errors[0]
+        if errors:
+            raise errors[0]
 
 
 @contextmanager

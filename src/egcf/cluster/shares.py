@@ -12,7 +12,8 @@ from itertools import chain
 import numpy as np
 
 from egcf.cluster.chunks import Chunk, Chunker
-from egcf.reviews.edges import merged, stacked, with_orders
+from egcf.reviews.edges import merged, stacked
+from egcf.reviews.orders import with_orders
 from egcf.reviews.reviews import Reviews, Source
 from egcf.reviews.strings import Vocabulary, shortlex
 from egcf.team import Team

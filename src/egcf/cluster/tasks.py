@@ -23,7 +23,7 @@ def mapped(function: Callable[[T], R], things: Sequence[T], crew: Crew, task: st
         for number in batch["id"].tolist():
             try:
                 results.append(function(things[number]))
-            except EgcfError as error:
+            except (EgcfError, OSError) as error:
                 results.append(error)
         return {"result": np.array(list(map(cloudpickle.dumps, results)), object)}
 
@@ -39,7 +39,7 @@ def mapped(function: Callable[[T], R], things: Sequence[T], crew: Crew, task: st
     )
     with progress(task, len(things)) as advance:
         for row in results.iter_rows():
-            if isinstance(result := cloudpickle.loads(row["result"]), EgcfError):
+            if isinstance(result := cloudpickle.loads(row["result"]), Exception):
                 raise result
             advance(1)
             yield result

@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import secrets
 import tempfile
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import psutil
 import ray.train
 from ray.train.collective import broadcast_from_rank_zero
-from ray.train.v2.api.config import RunConfig
+from ray.train.v2.api.config import CheckpointConfig, FailureConfig, RunConfig
 from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.queue import Queue
 
@@ -27,6 +28,9 @@ from egcf.models.base import Model
 from egcf.reviews.reviews import Items
 from egcf.team import Team
 from egcf.training import checkpoint
+
+if TYPE_CHECKING:
+    from egcf.cluster.members import Members
 
 RESTARTS = 3
 
@@ -54,7 +58,7 @@ class Job:
     def _part(self, rank: int) -> Path:
         return self.folder / f"part-{rank}"
 
-    def _work(self, team: Team, queue: Queue, seconds: float) -> None:
+    def _work(self, team: Members, queue: Queue, seconds: float) -> None:
         checkpoint.SECONDS_BETWEEN = seconds
         with nullcontext() if team.rank else news.telling(queue):
             try:
@@ -65,24 +69,23 @@ class Job:
                 )
             except EgcfError as error:  # Starting again would not mend it.
                 queue.put(error)
+                team.leave()
 
 
-def run_on_workers(work: Any, crew: Crew, folder: Path) -> None:
+def run_on_workers(work: Callable[[Members], None], crew: Crew, folder: Path) -> None:
     """Calls `work(team)` on each worker. `folder` is on the shared disk."""
     run = RunConfig(
         "checkpoints",
         str(folder),
-        failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
-        checkpoint_config=ray.train.CheckpointConfig(num_to_keep=1),
+        failure_config=FailureConfig(max_failures=RESTARTS, controller_failure_limit=RESTARTS),
+        checkpoint_config=CheckpointConfig(num_to_keep=1),
         worker_runtime_env=crew.environment,
     )
     scale = ray.train.ScalingConfig(num_workers=crew.workers, resources_per_worker={"CPU": crew.threads})
     try:
-        _Trainer(lambda: work(_team(folder)), scaling_config=scale, run_config=run).fit()
+        _Trainer(lambda: work(_team(folder)), scaling_config=scale, run_config=run).fit()  # type: ignore[arg-type]
     except ray.train.TrainingFailedError as error:
-        raise ChildProcessError(
-            f"The workers failed {RESTARTS + 1} times, and were not started again. {error}"
-        ) from error
+        raise ChildProcessError(f"The workers failed, or found no free CPUs, {RESTARTS + 1} times. {error}") from error
 
 
 class _Trainer(DataParallelTrainer):
@@ -94,7 +97,7 @@ class _Trainer(DataParallelTrainer):
         """Ray's would make an interrupted fit exit as if it had succeeded."""
 
 
-def _team(folder: Path) -> Team:
+def _team(folder: Path) -> Members:
     from egcf.cluster.members import Members
 
     # Gloo would listen wherever the host's name leads, which need not be the address that Ray's nodes use.

@@ -3,13 +3,14 @@
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import egcf
-from egcf.errors import SettingError
+from egcf.files import make_folder
 from egcf.models.base import Model
 from egcf.reviews.fingerprint import fingerprint
 
@@ -18,12 +19,17 @@ LIBRARIES = ("egcf", "torch", "numpy", "scipy", "numba", "scikit-learn")
 
 def job_name(model: Model[Any], *details: Any) -> str:
     """Covers the source too: the result of a model that has since been edited must not pass for a new one."""
-    files = sorted(Path(egcf.__file__).parent.rglob("*.py"))
     own = getattr(inspect.getmodule(type(model)), "__file__", None)
     # A class typed into a notebook has no file, so only its identity can tell it from its next version.
-    source = [path.read_text("utf-8") for path in files], Path(own).read_text("utf-8") if own else id(type(model))
+    source = _package(), Path(own).read_text("utf-8") if own else id(type(model))
     settings = model.settings.model_dump_json(), sorted(model.settings.model_fields_set)
-    return fingerprint(repr((source, [version(name) for name in LIBRARIES], model.name, settings, details)))
+    return fingerprint(repr((source, model.name, settings, details)))
+
+
+@cache
+def _package() -> str:
+    files = sorted(Path(egcf.__file__).parent.rglob("*.py"))
+    return fingerprint(*(path.read_text("utf-8") for path in files), *map(version, LIBRARIES))
 
 
 @contextmanager
@@ -33,8 +39,5 @@ def work_folder(work: str | Path | None) -> Iterator[Path]:
         with TemporaryDirectory() as folder:
             yield Path(folder)
         return
-    try:
-        Path(work).mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise SettingError(f"Cannot keep results in {work}: {error.strerror}. Give --work another folder.") from error
+    make_folder(Path(work), 0o700)
     yield Path(work)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from egcf.graph.graph import MIN_NORM
-from egcf.recommender.hops import FrozenHops
+from egcf.recommender.blend import graph_of
 from egcf.recommender.recommender import Recommender
 
 
@@ -15,8 +15,8 @@ def likeness_by_hop(fitted: Recommender) -> list[dict[str, Any]]:
 
     Empty for a model that keeps no hops.
     """
-    hops, reviews = getattr(fitted.scorer, "graph", fitted.scorer), fitted.reviews
-    if not isinstance(hops, FrozenHops):
+    hops, reviews = graph_of(fitted.scorer), fitted.reviews
+    if hops is None:
         return []
     earlier = np.tensordot(np.array(hops.weights[:-1], np.float32), hops.item_layers, 1)
     last = (hops.item.reshape(earlier.shape) - earlier) / hops.weights[-1]

@@ -8,10 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from egcf.errors import SettingError
 from egcf.experiments.results import Comparison
 from egcf.experiments.significance import margin
-from egcf.files import replacing
+from egcf.files import make_folder, replacing
 from egcf.writing import write_rows
 
 _METRICS = {
@@ -162,10 +161,7 @@ def _placed(values: list[float]) -> list[Cell]:
 
 
 def save_tables(comparison: Comparison, folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SettingError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    make_folder(folder)
     for name, table in tables_of(comparison).items():
         save_table(table, folder / name)
 

@@ -17,6 +17,7 @@ from egcf.items.sequences import sequences
 from egcf.models.base import Model, Task
 from egcf.models.baselines.lightgcn import LightGCNNetwork
 from egcf.models.egcf import EGCFNetwork, PaperSettings, network_bytes
+from egcf.progress import progress
 from egcf.recommender.blend import GRAPH_TERMS, Blend, Term
 from egcf.recommender.scorers import dense
 from egcf.reviews.reviews import Reviews
@@ -33,7 +34,7 @@ from egcf.training.search import climb
 FALLBACK_WEIGHTS = {"all": 0.5, "recent": 0.4, "fresh": 0.1, "next_hop": 1.0, "trending": 1.0, "popular_lately": 0.1}
 # A longer list has more hits, which steadies the choice of α and λ.
 _SEARCH_CUT_OFF = 50
-# Among more items than this, one random negative is too easy to teach anything.
+# Among more items than this, one random negative is too easy to teach anything, and accuracy rises for longer.
 _BPR_ITEMS = 10_000
 
 
@@ -71,19 +72,21 @@ class EGCF(Model[DefaultSettings]):
 
     def learn(self, task: Task, settings: DefaultSettings) -> tuple[Blend, DefaultSettings]:
         reviews, held_out = task.reviews, task.held_out
-        with timed("encode"):
+        with timed("encode"), progress("Reading what the reviews say", None):
             encoder, r, said = task.once(_read, reviews, settings.encoder, settings.text_width, settings.seed)
         blend, settings = item_side(task, settings, said)
         search = None if settings.weights else held_out
         if any(map(blend.weights.get, GRAPH_TERMS)) or (search and "graph" not in settings.without):
             if len(reviews.items) > _BPR_ITEMS and not settings.model_fields_set & {"loss", "l2"}:
-                settings = settings.changed(loss="softmax", l2=0.03)
+                patience = settings.patience if "patience" in self.given else 150
+                settings = settings.changed(loss="softmax", l2=0.03, patience=patience)
             # With neither text nor ratings the gate has nothing to read, and the plain branch is all there is.
             network = EGCFNetwork(reviews, settings, encoder, r) if r.shape[1] else LightGCNNetwork(reviews, settings)
             settings = settings.changed(steps=train(network, settings, reviews.total, held_out))
             blend = replace(blend, graph=network.finished())
         if search:
-            blend = fit_weights(blend, settings.without, search, rounds=2)
+            with progress("Weighing the terms", None):
+                blend = fit_weights(blend, settings.without, search, rounds=2)
         return blend, settings.changed(weights=blend.weights)
 
 
@@ -98,12 +101,13 @@ def _read(reviews: Reviews, name: str, width: int, seed: int) -> tuple[EdgeEncod
 
 def item_side(task: Task, settings: DefaultSettings, said: Said) -> tuple[Blend, DefaultSettings]:
     """Everything but the two branches."""
-    reviews, profiles = task.reviews, Profiles.of(said, task.items)
-    solver = (DenseRidge if len(reviews.items) <= settings.dense_limit else SparseRidge)(reviews, profiles)
-    silent = profiles.empty
-    del profiles
+    reviews, form = task.reviews, DenseRidge if len(task.reviews.items) <= settings.dense_limit else SparseRidge
+    with progress("Relating the items", None):
+        profiles = Profiles.of(said, task.items)
+        solver, silent = form(reviews, profiles), profiles.empty
+        del profiles  # As large as all that is said.
+        shared = *sequences(reviews), popularity.lifts(reviews), popularity.biases(reviews)
     weights = {term: w for term, w in (settings.weights or FALLBACK_WEIGHTS).items() if term not in settings.without}
-    shared = *sequences(reviews), popularity.lifts(reviews), popularity.biases(reviews)
 
     @lru_cache(1)
     def hop_for(text_weight: float, ridge: float) -> Any:

@@ -1,5 +1,6 @@
 """Scores to ranked lists."""
 
+import os
 import sys
 from contextlib import suppress
 
@@ -13,7 +14,7 @@ _FEW = 300_000
 _WORTH_LOADING = 100_000_000
 # The kernels insert into a sorted list, which is slower than partitioning once the list is this long.
 _LONG_LIST = 1_000
-_ranked = 0
+_ranked, _forked = 0, False
 
 
 def top_k(scores: np.ndarray, k: int) -> np.ndarray:
@@ -51,7 +52,7 @@ def partitioned_top_k(scores: np.ndarray, k: int) -> np.ndarray:
 def suits_kernel(scores: int, k: int = 1) -> bool:
     """Whether a kernel, with its loading, is the quicker way to rank so many scores."""
     global _ranked
-    if scores <= _FEW or k > _LONG_LIST:
+    if scores <= _FEW or k > _LONG_LIST or _forked:
         return False
     _ranked += scores
     return _ranked > _WORTH_LOADING or _numba_has_started()
@@ -62,6 +63,16 @@ def _numba_has_started() -> bool:
     with suppress(KeyError, AttributeError, ValueError):
         return bool(sys.modules["numba"].threading_layer())
     return False
+
+
+def _note_fork() -> None:
+    """GNU OpenMP's threads do not survive a fork, and Numba would end the child at its first kernel."""
+    global _forked
+    _forked = _numba_has_started()
+
+
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 def refuse_nan(broken: bool) -> None:

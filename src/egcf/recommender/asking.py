@@ -57,7 +57,9 @@ def history_of(rows: Iterable[Any]) -> Reviews:
     """
     try:
         users, items, texts, ratings, times = list(zip(*map(_cells, rows), strict=True)) or [()] * 5
-        numbers = np.array([ratings, [_seconds(time) if isinstance(time, datetime) else time for time in times]], float)
+        numbers = np.array(
+            [ratings, [unix_seconds(time) if isinstance(time, datetime) else time for time in times]], float
+        )
         (users, user), (items, item), text = _indexed(users), _indexed(items), Strings.of(t or "" for t in texts)
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise DataError(
@@ -84,7 +86,7 @@ def _cells(row: Any) -> tuple[Any, ...]:
     return None, row, None, None, None
 
 
-def _seconds(time: datetime) -> float:
+def unix_seconds(time: datetime) -> float:
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 

@@ -140,6 +140,15 @@ class Blend(Additive):
         return sum(used[1:], used[0]).astype(np.float32) if used else None
 
 
-def gating_of(scorer: Scorer) -> Gating | None:
+def graph_of(scorer: Scorer) -> FrozenHops | None:
     graph = scorer.graph if isinstance(scorer, Blend) else scorer
-    return graph.gating if isinstance(graph, FrozenHops) else None
+    return graph if isinstance(graph, FrozenHops) else None
+
+
+def with_graph(scorer: Scorer, graph: FrozenHops) -> Scorer:
+    """In place of `graph_of(scorer)`."""
+    return replace(scorer, graph=graph) if isinstance(scorer, Blend) else graph
+
+
+def gating_of(scorer: Scorer) -> Gating | None:
+    return graph.gating if (graph := graph_of(scorer)) else None

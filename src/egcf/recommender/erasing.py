@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from egcf.ranking.fallback import popular_scores
-from egcf.recommender.blend import Blend
+from egcf.recommender.blend import Blend, graph_of, with_graph
 from egcf.recommender.hops import FrozenHops
 from egcf.reviews.reviews import Reviews
-from egcf.reviews.strings import Vocabulary
-from egcf.text.cache import digest, forget
+from egcf.reviews.strings import Vocabulary, digest
+from egcf.text.cache import forget
 from egcf.text.encoders import Tfidf
 from egcf.text.said import Said
 
 if TYPE_CHECKING:
     from egcf.recommender.recommender import Recommender
-
-__all__ = ["digest", "erased", "without_users"]
 
 
 def without_users(reviews: Reviews, digests: Collection[str]) -> Reviews:
@@ -36,12 +34,11 @@ def erased(model: Recommender, digests: Collection[str]) -> Recommender:
         return model
     rows = users[model.reviews.user]
     reviews, gone = _of_users(model.reviews, users), model.reviews.take(~rows)
-    scorer: Any = model.scorer.keeping(users, rows)
-    if isinstance(scorer, Blend):
-        graph = scorer.graph and _graph_without(scorer.graph, gone, reviews)
-        scorer = replace(scorer, graph=graph, said=scorer.said and _said_without(scorer.said, gone, reviews))
-    elif isinstance(scorer, FrozenHops):
-        scorer = _graph_without(scorer, gone, reviews)
+    scorer = model.scorer.keeping(users, rows)
+    if graph := graph_of(scorer):
+        scorer = with_graph(scorer, _graph_without(graph, gone, reviews))
+    if isinstance(scorer, Blend) and scorer.said:
+        scorer = replace(scorer, said=_said_without(scorer.said, gone, reviews))
     since_fit = model.since_fit | {"erased_users": model.since_fit.get("erased_users", 0) + int((~users).sum())}
     return replace(model, reviews=reviews, scorer=scorer, popular=popular_scores(reviews), since_fit=since_fit)
 

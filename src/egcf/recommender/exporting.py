@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from egcf.errors import SettingError
-from egcf.files import replacing
+from egcf.files import make_folder, replacing
 from egcf.recommender.asking import VISITOR
 from egcf.recommender.histories import Histories
 from egcf.recommender.lists import Block
@@ -56,10 +56,7 @@ def earlier_files(folder: Path) -> list[Path]:
 def _write(tables: dict[Path, Iterator[Block]], folder: Path, form: str) -> list[Path]:
     """No table replaces an earlier one until all are complete."""
     stale = set(earlier_files(folder)) - set(tables)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise SettingError(f"Cannot make the folder {folder}: {error.strerror}. Name another.") from error
+    make_folder(folder)
     if not (folder / _MARKER).exists():
         (folder / _MARKER).write_text(f"The next `egcf export` replaces these tables: {', '.join(_TABLES)}.\n")
     with ExitStack() as drafts:

@@ -11,6 +11,7 @@ import numpy as np
 
 from egcf.errors import SettingError
 from egcf.recommender.asking import Ids, as_ids
+from egcf.reviews.columns import plain
 from egcf.reviews.reviews import Items
 from egcf.reviews.strings import Vocabulary
 
@@ -36,7 +37,7 @@ class ItemFilter:
         for field, wanted in (where or {}).items():
             codes, code = self._field(field)
             passes = np.zeros(len(codes), bool)
-            passes[[codes[value] for value in map(_plain, as_ids(wanted)) if value in codes]] = True
+            passes[[codes[value] for value in map(_spelling, as_ids(wanted)) if value in codes]] = True
             barred |= ~passes[code]
         barred[self._retired] = True
         return np.flatnonzero(barred)
@@ -58,20 +59,28 @@ class ItemFilter:
         if self._items is None:
             raise SettingError(f"The model has no item file, so no field {name!r}. Give one with --items.")
         columns = {"title": self._items.title} | self._items.fields
-        match = name if name in columns else {_plain_name(field): field for field in columns}.get(_plain_name(name))
+        match = name if name in columns else {plain(field): field for field in columns}.get(plain(name))
         if match is None:
             raise SettingError(f"The item file has no field {name!r}. It has: {', '.join(columns)}.")
         if match not in self._fields:
             codes: dict[str, int] = {}
-            code = np.array([codes.setdefault(_plain(value), len(codes)) for value in columns[match]])
+            code = np.array([codes.setdefault(_spelling(value), len(codes)) for value in columns[match]])
             self._fields[match] = codes, code
         return self._fields[match]
 
 
-def _plain_name(field: str) -> str:
-    return "".join(filter(str.isalnum, field.casefold()))
+def conditions(typed: Iterable[str]) -> dict[str, list[str]]:
+    """`where`, from FIELD=VALUE as it is typed on a command line or in an address."""
+    where: dict[str, list[str]] = {}
+    for condition in typed:
+        field, equals, value = condition.partition("=")
+        if not equals or field.strip().endswith(("!", "<", ">")):
+            raise SettingError(f"`where` takes FIELD=VALUE, not {condition!r}. Repeat it to allow several values.")
+        field = next((name for name in where if name.casefold() == field.strip().casefold()), field.strip())
+        where.setdefault(field, []).append(value)
+    return where
 
 
-def _plain(value: str) -> str:
+def _spelling(value: str) -> str:
     value = _WHOLE_NUMBER.sub(r"\1", normalize("NFC", value).strip().casefold())
     return _SPELLINGS.get(value, value)

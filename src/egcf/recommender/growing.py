@@ -77,7 +77,7 @@ def advice(model: Recommender) -> str | None:
 
 
 def _with(known: Vocabulary, ids: list[str]) -> Vocabulary:
-    return known if (known.find(ids) >= 0).all() else Vocabulary.of([*known, *ids])
+    return Vocabulary.of([*known, *new]) if (new := known.lacks(ids)) else known
 
 
 def _stacked(parts: list[Reviews], users: Vocabulary, items: Vocabulary) -> Reviews:

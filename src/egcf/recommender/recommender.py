@@ -21,7 +21,7 @@ from egcf.recommender.lists import Block, Lists
 from egcf.recommender.reasons import Explanation, additive, explain, listed, rating_scale, said_in
 from egcf.recommender.scorers import Additive, Scorer
 from egcf.reviews.reviews import Items, Reviews
-from egcf.reviews.strings import Strings
+from egcf.reviews.strings import Strings, digest
 from egcf.text.said import Said
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ class Recommender:
     def unknown_items(self, history: Any) -> list[str]:
         """The ids in a history that scoring skips."""
         given = as_reviews(history)
-        return list(given.items.ids.take((self.reviews.items.find(given.items.ids) < 0) & (given.item_degree > 0)))
+        return self.reviews.items.lacks(given.items.ids.take(given.item_degree > 0))
 
     def update(
         self,
@@ -139,13 +139,14 @@ class Recommender:
         if any(part.users.find([VISITOR])[0] >= 0 for part in parts):
             raise DataError("Every review that updates a model needs a user_id.")
         model, items = self, None if items is None else _read_items(items)
-        if digests := {*erase_digests, *map(erasing.digest, as_ids(erase))}:
+        if digests := {*erase_digests, *map(digest, as_ids(erase))}:
             model = erasing.erased(model, digests)
         if parts or items is not None:
+            known = model.reviews
             model = growing.grown(model, [erasing.without_users(part, model.erased) for part in parts], items)
+            if model.reviews is not known and model.advice:
+                logging.getLogger("egcf").warning(model.advice)
         retired = tuple(sorted({*self.retired, *as_ids(retire)}.difference(as_ids(restore))))
-        if model.reviews is not self.reviews and model.advice:
-            logging.getLogger("egcf").warning(model.advice)
         return model if retired == self.retired else replace(model, retired=retired)
 
     def with_items(self, items: Any) -> Recommender:
@@ -204,10 +205,11 @@ class Recommender:
         return history
 
 
-def load(path: str | Path, mapped: bool = True) -> Recommender:
+def load(path: str | Path, mapped: bool = False) -> Recommender:
     """Opens a saved model. It needs neither the training file nor the network, and runs no stored code.
 
-    A `mapped` file opens at once, but must then be replaced only by a rename, as `save` does, not written over.
+    A `mapped` model takes next to no memory of its own. Its file must then be replaced only by a rename, as `save`
+    does: writing over it would crash the program.
     """
     return Recommender(**storage.read(Path(path), mapped))
 

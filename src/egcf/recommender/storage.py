@@ -58,7 +58,7 @@ def write_arrays(path: Path, arrays: dict[str, np.ndarray], metadata: dict[str, 
             raise OSError(f"Cannot write {path}: {error}") from error
 
 
-def read(path: Path, mapped: bool = True) -> dict[str, Any]:
+def read(path: Path, mapped: bool = False) -> dict[str, Any]:
     """The contents, with their arrays `mapped` from the file, or else copied."""
     try:
         with path.open("rb") as file:

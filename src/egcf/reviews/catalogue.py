@@ -15,10 +15,11 @@ from egcf.reviews import values
 from egcf.reviews.cells import Cells, about
 from egcf.reviews.columns import Columns, Wanted, plain
 from egcf.reviews.edges import indexed
+from egcf.reviews.pieces import name_of
 from egcf.reviews.reviews import Items, Source
 from egcf.reviews.rows import source_of, warn_of
 from egcf.reviews.strings import Strings
-from egcf.reviews.tables import load, name_of
+from egcf.reviews.tables import load
 
 
 def items_and_sources(source: Any, item_col: str | None = None) -> tuple[Items, list[Source]]:

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from egcf.errors import DataError
-from egcf.reviews.streams import MAX_COLUMNS, MAX_NESTING
+from egcf.reviews.streams import MAX_CELL, MAX_COLUMNS, MAX_NESTING, TOO_LONG
 
 T = TypeVar("T")
 BATCH_ROWS = 2048  # Few enough to stay in the processor's cache.
@@ -63,6 +64,17 @@ def are_few(faults: int, rows: int) -> bool:
 def check_width(names: Sequence[str]) -> None:
     if len(names) > MAX_COLUMNS:
         raise DataError(f"it has over {MAX_COLUMNS:,} columns, which is the limit. Keep one review a row.")
+
+
+def checked(table: pa.Table) -> pa.Table:
+    """One `string` array holds only 2 GiB, and Arrow cannot select rows of a `string_view`."""
+    check_width(table.column_names)
+    small = pa.string(), pa.string_view()
+    columns = [cells.cast(pa.large_string()) if cells.type in small else cells for cells in table.columns]
+    for name, cells in zip(table.column_names, columns, strict=True):
+        if cells.type == pa.large_string() and (pc.max(pc.binary_length(cells)).as_py() or 0) > MAX_CELL:
+            raise DataError(f"a cell in column {name!r} {TOO_LONG}")
+    return pa.table(columns, table.column_names)
 
 
 def batch_of(cells: list[Any], names: list[str], keeps: Callable[[str], bool]) -> pa.Table:

@@ -1,8 +1,7 @@
-"""Rows in, one edge for each user–item pair out; and orders joined to reviews."""
+"""Rows in, one edge for each user–item pair out."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,9 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from egcf.errors import DataError
-from egcf.reviews.reviews import Reviews, Source
+from egcf.reviews.reviews import Reviews
 from egcf.reviews.strings import Strings, Vocabulary
-from egcf.team import ALONE, Team
 
 
 def indexed(ids: pa.Array) -> tuple[Vocabulary, np.ndarray]:
@@ -76,25 +74,6 @@ def merged_and_repeats(rows: Reviews, preferred: np.ndarray | None = None) -> tu
     return edges, earlier
 
 
-def with_orders(reviews: Reviews, files: list[Reviews]) -> Reviews:
-    """Adds each file's pairs as edges without text. A pair that has a review keeps its text and rating."""
-    edges = reviews
-    for orders in files:
-        source, *others = orders.sources or (Source("the interactions", len(orders), {}),)
-        users = overlap(reviews.users, orders.users, "user", source.name, reviews.team)
-        items = overlap(reviews.items, orders.items, "item", source.name)
-        bare = replace(orders, text=Strings.blank(len(orders)), vectors=None)
-        both = merged(stacked([edges, bare]), np.arange(len(edges) + len(orders)) < len(edges))
-        known = Counter({"pair already in an earlier file": len(edges) + len(orders) - len(both)})
-        source = replace(
-            source,
-            set_aside=dict(Counter(source.set_aside) + known),
-            notes=[*source.notes, f"{users} and {items} are also in the reviews."],
-        )
-        edges = replace(both, sources=(*edges.sources, source, *others))
-    return edges
-
-
 def stacked(parts: Sequence[Reviews]) -> Reviews:
     """All their rows, neither sorted nor merged."""
     users, user = united([(part.users, part.user) for part in parts])
@@ -119,27 +98,3 @@ def stacked_vectors(parts: Sequence[Any]) -> np.ndarray | None:
     if not widths or len(parts) == 1:
         return parts[0].vectors
     return np.concatenate([np.zeros((len(p.user), *widths), "f4") if p.vectors is None else p.vectors for p in parts])
-
-
-def overlap(reviewed: Vocabulary, ordered: Vocabulary, role: str, name: str, team: Team = ALONE) -> str:
-    """Says how many ids a further file shares with the reviews, and refuses one that has ids of another kind.
-
-    Each member of a `team` has its own stretch of both.
-    """
-    both = reviewed.ids.to_arrow(), ordered.ids.to_arrow()
-    shared, ours, theirs = team.sum([pc.is_in(both[1], both[0]).true_count, *map(len, both)])
-    # Buyers may well be other people than the reviewers, but a shop has one catalogue.
-    other_catalogue = role == "item" and shared == 0 and min(ours, theirs) >= 20
-    if other_catalogue or (shared < min(ours, theirs) / 100 and _kind(both[0], team) != _kind(both[1], team)):
-        here, there = (max(team.each((len(ids), ids[len(ids) // 2 :][:1].to_pylist())))[1][0] for ids in both)
-        raise DataError(
-            f"{name} and the reviews use different {role} ids, with {shared:,} in common: {there!r} there, {here!r} "
-            f"in the reviews. Export both with the same {role} key, or choose the reviews' key with --{role}-col."
-        )
-    return f"{shared:,} of its {theirs:,} {role}s"
-
-
-def _kind(ids: pa.Array, team: Team) -> list[bool]:
-    """Whether most of the ids are e-mail addresses, numbers, codes or names."""
-    patterns = "@", r"^\d+$", r"^[^@ ]*\d[^@ ]*$", " "
-    return [team.sum(2 * pc.match_substring_regex(ids, pattern).true_count - len(ids)) > 0 for pattern in patterns]

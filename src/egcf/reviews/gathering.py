@@ -10,7 +10,8 @@ import pyarrow as pa
 from egcf.reviews import values
 from egcf.reviews.cells import BATCH_ROWS, about
 from egcf.reviews.columns import plain
-from egcf.reviews.edges import merged_and_repeats, overlap, stacked_vectors, united
+from egcf.reviews.edges import merged_and_repeats, stacked_vectors, united
+from egcf.reviews.orders import overlap
 from egcf.reviews.reviews import Reviews
 from egcf.reviews.rows import Rows
 from egcf.reviews.strings import Strings, Vocabulary

@@ -8,21 +8,22 @@ from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from egcf.errors import DataError
 from egcf.reviews import values
 from egcf.reviews.catalogue import items_and_sources
 from egcf.reviews.cells import Cells, about
 from egcf.reviews.columns import Columns, Wanted, plain
-from egcf.reviews.edges import with_orders
 from egcf.reviews.gathering import gathered, unmerged
+from egcf.reviews.orders import with_orders
+from egcf.reviews.pieces import name_of
 from egcf.reviews.reviews import Items, Reviews
 from egcf.reviews.rows import Rows, source_of, usable_rows, warn_of
 from egcf.reviews.strings import Vocabulary
-from egcf.reviews.tables import load, name_of
+from egcf.reviews.tables import load
 
 _VISITOR = "the visitor"
+_OF_ORDERS: dict[str, Any] = {"vector": ""}
 
 
 def read_reviews(
@@ -59,7 +60,7 @@ def read_history(source: Any, *, text_col: str | Sequence[str] | None = None, **
 
 def read_unmerged(source: Any, columns: dict[str, Any] | None) -> Reviews | None:
     """One piece of a larger input, which may have no usable row. One of orders has no `columns` options."""
-    given = {"vector": "", "text": []} if columns is None else _roles(columns)
+    given = _OF_ORDERS | {"text": []} if columns is None else _roles(columns)
     parts = _usable(source, given, given.pop("text", None))
     return (
         replace(unmerged(parts), sources=tuple(part.source() for part in parts))
@@ -107,7 +108,7 @@ def _read(source: Any, given: dict[str, Any], text: str | Sequence[str] | None, 
 
 def read_orders(source: Any) -> Reviews:
     try:
-        return source if isinstance(source, Reviews) else _read(source, {"vector": ""}, [])
+        return source if isinstance(source, Reviews) else _read(source, _OF_ORDERS, [])
     except DataError as error:
         aside = " Column options do not reach --interactions files, so rename this file's column instead."
         raise DataError(f"{error}{aside * ('-col' in str(error))}") from None
@@ -127,7 +128,7 @@ def read_ids(source: Any, role: str = "item") -> list[str]:
                 if lines:  # Leaving one out would fail to deny an item, or to erase a user.
                     raise DataError(f"line {lines[0]:,} cannot be read ({reason}). Mend it.")
             if names := cells.table.column_names:
-                ids += cells.parsed(Columns(names).require(key) if names[1:] else names[0], _listed_ids).to_pylist()
+                ids += cells.parsed(Columns(names).require(key) if names[1:] else names[0], values.ids).to_pylist()
     return list(filter(None, ids))
 
 
@@ -137,7 +138,7 @@ def read_table(source: Any, numbers: Sequence[str] = ()) -> pa.Table:
     for cells in load(source, Wanted(("user", "item"), more=numbers)):
         with about(f"{cells.name}: "):
             columns = Columns(cells.table.column_names)
-            found = {f"{role}_id": cells.parsed(columns.require(role), _listed_ids) for role in ("user", "item")}
+            found = {f"{role}_id": cells.parsed(columns.require(role), values.ids) for role in ("user", "item")}
             for name in numbers:
                 if plain(name) in map(plain, columns.free):
                     found[name] = cells.parsed(columns.named(name, name), values.numbers)
@@ -146,8 +147,3 @@ def read_table(source: Any, numbers: Sequence[str] = ()) -> pa.Table:
         sources.append(source_of(cells, {}, {"no user or no item": cells.lines[blank]}, {}))
     warn_of(name_of(source), sources)
     return pa.concat_tables(tables, promote_options="default")
-
-
-def _listed_ids(cells: pa.Array) -> pa.Array:
-    """Without the apostrophe that keeps a CSV cell, such as egcf writes, from running as a formula."""
-    return pc.replace_substring_regex(values.ids(cells), "^'([=+@-])", r"\1")

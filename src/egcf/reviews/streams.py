@@ -29,6 +29,8 @@ TOO_LONG = f"is over the limit of {MAX_CELL >> 20} MiB. Shorten it, or close its
 
 _CODECS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh\d1AY", "zstd": rb"\x28\xb5\x2f\xfd"}
 _STRAY, _NOT_ASCII = re.compile("[\udc80-\udcff]"), re.compile("[^\0-\x7f]+")
+# How Central European and Turkish letters look in Windows-1252.
+_MISREAD = re.compile(r"[žšýðþ]|(?<=[a-z])[³¹¿¾Ÿ](?=[a-z])|õ(?!e)")
 _AS_WINDOWS = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 
 
@@ -105,7 +107,7 @@ def lines(file: IO[bytes], notes: list[str], longest: int = MAX_CELL) -> Generat
     """Unicode text, with any line ending. Bytes that are not UTF-8 are read as Windows-1252, each on its own."""
     encoding = json.detect_encoding(head(file, 4))
     text = io.TextIOWrapper(file, encoding, "surrogateescape")
-    strays = letters = runs = first = 0
+    strays = letters = runs = misread = first = 0
     try:
         for number, line in enumerate(iter(partial(text.readline, longest + 1), ""), 1):
             if len(line) > longest:
@@ -116,12 +118,13 @@ def lines(file: IO[bytes], notes: list[str], longest: int = MAX_CELL) -> Generat
                     others = _NOT_ASCII.findall(line)
                     strays, letters, runs = strays + found, letters + sum(map(len, others)), runs + len(others)
                     line, first = line.translate(_AS_WINDOWS), first or number
+                    misread += len(_MISREAD.findall(line))
             yield line
     finally:
         if not file.closed:
             text.detach()
     # Western accents stand alone among plain letters, where other scripts make whole words of such bytes.
-    if strays > max(4, letters / 3) and letters > 2 * runs:
+    if (strays > max(4, letters / 3) and letters > 2 * runs) or misread > max(1, strays / 20):
         raise DataError(f"line {first:,} is not text in a known encoding; {FORMATS}. Save it as UTF-8.")
     if strays:
         notes.append(f"Bytes that are not UTF-8 were read as Windows-1252: {strays:,}, from line {first:,} on.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -117,6 +118,11 @@ def _places(ascending: np.ndarray, values: np.ndarray) -> np.ndarray:
     return places
 
 
+def digest(user: str) -> str:
+    """Stands for a user where their id must not be kept. It is the same in every model."""
+    return hashlib.sha256(f"egcf user\0{normalize('NFC', user)}".encode()).hexdigest()[:32]
+
+
 def shortlex(name: str) -> tuple[int, str]:
     return len(name), name
 
@@ -147,6 +153,9 @@ class Vocabulary:
         search = memo["index"].get if "index" in memo else self._search
         found = [at if (at := search(name, -1)) >= 0 else search(normalize("NFC", name), -1) for name in ids]
         return np.array(found, np.int32)
+
+    def lacks(self, ids: Strings | Sequence[str]) -> list[str]:
+        return [ids[n] for n in np.flatnonzero(self.find(ids) < 0).tolist()]
 
     def _search(self, name: str, otherwise: int) -> int:
         at = bisect_left(self.ids, shortlex(name), key=shortlex)

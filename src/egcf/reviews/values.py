@@ -84,7 +84,7 @@ def by_distinct(cells: pa.Array, parse: Callable[[list[str]], Sequence[float]]) 
 def ids(cells: pa.Array) -> pa.Array:
     spelled = texts(cells)
     damaged = np.zeros(len(cells), bool)
-    if pc.match_substring_regex(spelled, r"^[\[{=]|^-?\d+[.,\x{a0}eE]").true_count:  # Few files need more than this.
+    if pc.match_substring_regex(spelled, r"^[\[{=']|^-?\d+[.,\x{a0}eE]").true_count:  # Few files need more than this.
         spelled = _without_number_formats(spelled)
         damaged |= flags(pc.match_substring_regex(spelled, r"^\d([.,]\d+)?[eE]\+\d\d$"))
     if pa.types.is_nested(cells.type) or pc.match_substring_regex(spelled, r'^(\{"|\[["{]|\[[\d, ]+\]$)').true_count:
@@ -100,11 +100,14 @@ def ids(cells: pa.Array) -> pa.Array:
 
 
 def _without_number_formats(ids: pa.Array) -> pa.Array:
-    """pandas writes `1024.0` in a column with a gap, spreadsheets `1,024`, and exports that guard zeros `="007"`."""
+    """pandas writes `1024.0` in a column with a gap, spreadsheets `1,024`, and exports that guard zeros `="007"`.
+
+    A CSV such as egcf writes has an apostrophe before an id that a spreadsheet would run as a formula.
+    """
     for whole, added in (r"-?\d+\.0+", r"\.0+$"), (r"\d{1,3}([,\x{a0}]\d{3})*", r"\D"):
         if not pc.match_substring_regex(ids, f"^({whole})?$").false_count:
             return pc.replace_substring_regex(ids, added, "")
-    return pc.replace_substring_regex(ids, '^="(.*)"$', r"\1")
+    return pc.replace_substring_regex(ids, r"""^="(.*)"$|^'([=+@-])""", r"\1\2")
 
 
 def joined(columns: Sequence[pa.Array]) -> pa.Array:

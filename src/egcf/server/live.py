@@ -15,12 +15,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from egcf.errors import EgcfError, ModelFileError
+from egcf.files import stamp_of
 from egcf.recommender.recommender import Recommender
 from egcf.reviews.reading import read_items
 from egcf.reviews.reviews import Items
 from egcf.server.metrics import Metrics
 from egcf.server.served import Cache, Served
-from egcf.shop.model_file import ModelFile, stamp_of
+from egcf.shop.model_file import ModelFile
 from egcf.writing import say
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BEFORE_RETRY = 0.2, 10
@@ -41,7 +42,7 @@ class Live:
 
     def __init__(self, files: Files) -> None:
         self.file, self.metrics, self._files = ModelFile(files.model), Metrics(), files
-        self.scoring = ThreadPoolExecutor(1)  # Numba's kernels may not be started from two threads at once.
+        self.scoring = ThreadPoolExecutor(1)
         self._item_file: Items | None = None
         self._seen, self._retry_at = (stamp_of(files.model), files.items and stamp_of(files.items)), 0.0
         self._take_model()

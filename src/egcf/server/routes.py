@@ -9,8 +9,8 @@ from pydantic_core import to_json
 
 from egcf.errors import DataError, ModelFileError
 from egcf.recommender.asking import UnknownId
-from egcf.recommender.erasing import digest
 from egcf.recommender.reasons import Explanation, additive
+from egcf.reviews.strings import digest
 from egcf.server import schemas as s
 from egcf.server.routing import LISTS, Route
 from egcf.server.served import Record, Served, records

@@ -1,6 +1,6 @@
 """What requests and replies hold, with every limit."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import parse_qsl, unquote
@@ -16,6 +16,8 @@ from pydantic import (
 )
 
 from egcf.errors import SettingError
+from egcf.recommender.asking import unix_seconds
+from egcf.recommender.filtering import conditions
 from egcf.reviews.rows import PLACEHOLDER_USERS
 from egcf.shop.log import Row
 
@@ -53,9 +55,13 @@ class Review(Strict):
     rating: Annotated[float, Field(ge=-1_000, le=1_000)] | None = None
     timestamp: datetime | None = Field(None, description="ISO 8601, or Unix seconds or milliseconds. UTC by default.")
 
+    @field_validator("timestamp", mode="before")
+    @classmethod
+    def _as_exports_write_it(cls, time: Any) -> Any:
+        return time.removesuffix(" UTC") if isinstance(time, str) else time
+
     def row(self, now: float | None = None) -> Row:
-        given = self.timestamp
-        time = now if given is None else given.replace(tzinfo=given.tzinfo or UTC).timestamp()
+        time = now if self.timestamp is None else unix_seconds(self.timestamp)
         return self.user_id or "", self.item_id, (self.text or "").strip(), self.rating, time
 
 
@@ -96,14 +102,12 @@ class Filters(Strict):
         given: dict[str, Any] = {}
         for name, value in parse_qsl(query.decode(errors="replace"), keep_blank_values=True):
             if name == "where":
-                field, equals, wanted = value.partition("=")
-                if not equals:
-                    raise SettingError("`where` takes FIELD=VALUE. Repeat it to allow several values.")
-                given.setdefault(name, {}).setdefault(field, []).append(wanted)
+                given.setdefault(name, []).append(value)
             elif name in ("allow", "deny"):
                 given.setdefault(name, []).extend(filter(None, [value]))
             else:
                 given[name] = value
+        given |= {"where": conditions(given["where"])} if "where" in given else {}
         return cls.model_validate(given).model_dump()
 
     @classmethod

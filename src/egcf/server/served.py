@@ -95,8 +95,7 @@ class Served:
         return self.model.reviews_of(*self._alone(person))
 
     def unknown_items(self, rows: list[Row]) -> list[str]:
-        items = list(dict.fromkeys(row[1] for row in rows))
-        return [item for item, index in zip(items, self.model.reviews.items.find(items), strict=True) if index < 0]
+        return self.model.reviews.items.lacks(list(dict.fromkeys(row[1] for row in rows)))
 
     def find_users(self, text: str, k: int) -> list[Record]:
         """Those with most reviews first. Without a text, users whose histories are of a size that shows well."""

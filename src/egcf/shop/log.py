@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from egcf.errors import ModelFileError
-from egcf.recommender.erasing import digest
+from egcf.reviews.strings import digest
 
 # User, item, text, rating and Unix seconds, as `history_of` takes them.
 Row = tuple[str, str, str, float | None, float | None]

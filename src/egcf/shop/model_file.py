@@ -14,23 +14,16 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from egcf.errors import ModelFileError
-from egcf.files import check_writable, remove_dead_drafts, replacing
+from egcf.files import check_writable, remove_dead_drafts, replacing, stamp_of
 from egcf.recommender.asking import history_of
-from egcf.recommender.erasing import digest, without_users
+from egcf.recommender.erasing import without_users
 from egcf.recommender.recommender import Recommender, load
 from egcf.recommender.storage import looks_like_model
 from egcf.reviews.reviews import Reviews
+from egcf.reviews.strings import digest
 from egcf.shop.log import Log, Waiting
 
 WORK_MARKER = ".egcf-work"
-
-
-def stamp_of(path: Path) -> str:
-    """Changes whenever the file does, and survives a rename. Empty for a file that is not there."""
-    with suppress(OSError):
-        found = path.stat()
-        return f"{found.st_ino} {found.st_size} {found.st_mtime_ns}"
-    return ""
 
 
 @dataclass(frozen=True)
@@ -60,7 +53,7 @@ class ModelFile:
 
     def read(self) -> tuple[Recommender, str]:
         """The model, which no later change to the file can harm, and the file's stamp."""
-        stamp, model = stamp_of(self.path), load(self.path, mapped=False)
+        stamp, model = stamp_of(self.path), load(self.path)
         self._check_unchanged(stamp)
         return model, stamp
 
@@ -75,7 +68,7 @@ class ModelFile:
         """The digests of erased users and the ids of retired items, from whichever of the files there are."""
         erased = self.log.erased() if self.beside("posted").exists() else set()
         with suppress(ModelFileError):
-            model = load(self.path)
+            model = load(self.path, mapped=True)
             return erased.union(model.erased), model.retired
         return erased, ()
 

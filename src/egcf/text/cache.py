@@ -6,11 +6,11 @@ import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from unicodedata import normalize
 
 import numpy as np
 
 from egcf.errors import SettingError
+from egcf.reviews.strings import digest
 
 _FILE = "vectors.sqlite"
 _SCHEMA = """
@@ -18,11 +18,6 @@ PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB);
 CREATE TABLE IF NOT EXISTS writers (writer TEXT, key BLOB, PRIMARY KEY (writer, key)) WITHOUT ROWID;
 """
-
-
-def digest(user: str) -> str:
-    """Stands for a user where their id must not be kept. It is the same in every model."""
-    return hashlib.sha256(f"egcf user\0{normalize('NFC', user)}".encode()).hexdigest()[:32]
 
 
 class VectorCache:

@@ -30,9 +30,6 @@ class EdgeEncoder:
         encoder = cls(text, reviews.rating_levels)
         return encoder, encoder.join(vectors, reviews.rating, vector_type(reviews))
 
-    def encode(self, reviews: Reviews) -> np.ndarray:
-        return self.join(self.text.encode(reviews), reviews.rating)
-
     def join(self, vectors: np.ndarray, rating: np.ndarray, kind: type = np.float32) -> np.ndarray:
         steps = np.arange(len(self.levels))
         place = np.interp(rating, self.levels, steps) if len(steps) else rating

@@ -1,13 +1,12 @@
 """The Numba kernel that encodes a request's reviews in a server, where splitting them in Python is most of the work."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterable
+from functools import partial
 
 import numba
 import numpy as np
 
-from egcf.simd import fixed
+from egcf.simd import compiled, fixed
 from egcf.text.lexicon import Lexicon
 from egcf.text.words import ASCII_GAPS, split_words
 
@@ -16,6 +15,7 @@ _FOLDED = np.frombuffer(ASCII_GAPS.lower(), np.uint8)
 _SPACE = ord(" ")
 # Words are found by their 64-bit FNV-1a hash. Two of them agree about once in 10¹⁴ look-ups.
 _OFFSET, _PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+_serial = partial(compiled, fastmath=True)  # One request is too little work to wake threads for.
 
 
 class CompiledTfidf:
@@ -46,14 +46,6 @@ def _spaced(text: str) -> str:
             pieces += [data[done:first].decode(), *split_words(data[first:end].decode())]
             done = end
     return " ".join([*pieces, data[done:].decode()])
-
-
-def _serial(function: Callable[..., None]) -> Any:
-    """One request is too little work to wake threads for."""
-    compiled: Any = numba.njit(function, fastmath=True, error_model="numpy")
-    with suppress(RuntimeError):  # There is no folder to cache in.
-        compiled.enable_caching()
-    return compiled
 
 
 @numba.njit(inline="always")

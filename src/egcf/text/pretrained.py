@@ -1,9 +1,10 @@
 """Text through a pretrained model from the Hugging Face hub or a folder."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -61,13 +62,15 @@ def _load(model: str) -> Any:
     with extra("pretrained", f"The encoder {model!r} is none of ours, such as tfidf, and a pretrained model"):
         from sentence_transformers import SentenceTransformer
     try:
-        # Remote code and pickled weights can both run anything.
-        network = SentenceTransformer(model, trust_remote_code=False, model_kwargs={"use_safetensors": True})
+        # Remote code and pickled weights can both run anything. The option covers only the transformer itself.
+        with patch("torch.load", side_effect=ValueError("some of its weights are pickled")):
+            network = SentenceTransformer(model, trust_remote_code=False, model_kwargs={"use_safetensors": True})
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise SettingError(
             f"Cannot load the encoder {model!r}. Give tfidf, opinion, given, none, or the name or folder of a "
             f"sentence-transformers model with safetensors weights and no code of its own. ({cause})"
         ) from error
-    network.max_seq_length = min(network.max_seq_length or MAX_TOKENS, MAX_TOKENS)
+    with suppress(AttributeError):  # Static word vectors have no limit to set.
+        network.max_seq_length = min(network.max_seq_length or MAX_TOKENS, MAX_TOKENS)
     return network

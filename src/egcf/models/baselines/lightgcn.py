@@ -42,7 +42,7 @@ class LightGCNNetwork(GraphNetwork):
 class LightGCN(TrainedModel[LightGCNSettings]):
     name = "lightgcn"
     Settings = LightGCNSettings
-    preset: ClassVar = {"learning_rate": 0.04, "l2": 0.001, "patience": 100}
+    preset: ClassVar = {"learning_rate": 0.04, "patience": 100}
     on_workers = True
     paper_rates = (1.35e-4, 1e-3)
 
