@@ -162,7 +162,7 @@ def measure(source: Path) -> dict[str, str]:
             commands[job] = command(words.format(**ids)) if words else (None, None)
         python, served = apart(calls, *ids.values()), apart(requests, *ids.values())
     return {
-        job: f"{shown(wall)}{f', {gib:.1f} GiB' if gib else ''} | {shown(python.get(job))} | {shown(served.get(job))}"
+        job: f"{shown(wall)}{f', {gib:.2f} GiB' if gib else ''} | {shown(python.get(job))} | {shown(served.get(job))}"
         for job, (wall, gib) in commands.items()
     }
 

@@ -111,21 +111,19 @@ if __name__ == "__main__":
     if given.fit:
         fit(given.fit[0], int(given.fit[1]), int(given.fit[2]), Path(given.fit[3]))
         sys.exit()
+    # What a fit of next to nothing takes is the libraries'.
+    [idle], *_ = measure(5_000, 0, 2)
+    [idle_worker, *_], _, idle_driver, _ = measure(5_000, given.workers, 2)
     [alone], one, *_ = measure(given.rows, 0, given.steps)
     members, several, driver, size = measure(given.rows, given.workers, given.steps)
-    print("| Process | Rows | Edge GiB | Peak GiB | Estimate GiB | A step, s | Sent a step, MB |\n" + "|---" * 7 + "|")
+    print("| Process | Rows | Edge GiB | Peak GiB | Less the libraries | Estimated | A step, s | Sent a step, MB |")
+    print("|---" * 8 + "|")
     for name, found in [("Alone", alone), *((f"Worker {n}", member) for n, member in enumerate(members))]:
-        memory = (f"{found[key]:.2f} ({found[key] / alone[key]:.0%})" for key in ("edges", "peak"))
-        step = f"{found['step']:.2f} ({alone['step'] / found['step']:.2f}× as fast)"
+        own = found["peak"] - (idle if found is alone else idle_worker)["peak"]
         print(
-            "",
-            name,
-            f"{found['rows']:,}",
-            *memory,
-            f"{found['estimate']:.2f}",
-            step,
-            f"{found['sent']:.0f} |",
-            sep=" | ",
+            f"| {name} | {found['rows']:,} | {found['edges']:.2f} ({found['edges'] / alone['edges']:.0%}) "
+            f"| {found['peak']:.2f} | {own:.2f} | {found['estimate']:.2f} "
+            f"| {found['step']:.2f} ({alone['step'] / found['step']:.2f}× as fast) | {found['sent']:.0f} |"
         )
     print(f"\nThe whole fit: {one:.0f} s alone, {several:.0f} s on workers.")
-    print(f"The driver held {driver:.2f} GiB of its own at most, for a model of {size:.2f} GiB.")
+    print(f"For a model of {size:.2f} GiB, the driver held {driver - idle_driver:.2f} GiB more than for a tiny one.")

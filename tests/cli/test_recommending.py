@@ -56,7 +56,7 @@ def test_similar_and_explain_give_what_python_gives(run, model, here):
     found = model.explain("zoe", "item-027", history=here / "new.csv")
     command = "explain shop.egcf --user zoe --item item-027 --history {}/new.csv"
     assert records(run, command, here) == found.to_dict()
-    assert "“Solid tent”" in run(*command.format(here).split()).out
+    assert "  Solid tent\n" in run(*command.format(here).split()).out
 
 
 def test_another_item_file_filters_the_list(run, here):

@@ -210,7 +210,7 @@ BAD = {
     "damaged, cut short": gzip.compress(CSV.encode())[:-9],
     "damaged.*Parquet": b"PAR1 and no more",
     "not text in a known encoding": "user,item,text\na,x,Działa świetnie i może być".encode("cp1250"),
-    "line 2 is not text": "user,item,text\na,x,Výborný přístroj a často ho používám".encode("cp1250"),
+    "is not text in": "user,item,text\na,x,Výborný přístroj a často ho používám".encode("cp1250"),
     "Save it as UTF-8": "user,item,text\na,x,Очень хороший товар рекомендую всем".encode("cp1251"),
     "line 2 is not text": "user,item,text\na,x,とても良い商品でした".encode("shift_jis"),
     "known encoding": "user,item,text\na,x,非常好的商品我很喜欢".encode("gbk"),

@@ -40,7 +40,7 @@ def connected(workers: int | None, address: str | None) -> Iterator[Crew]:
     """A Ray that the program has already joined is used as it is, and left running."""
     with ExitStack() as stack:
         # Ray Train looks for news from its workers every two seconds, and a checkpoint waits for that.
-        stack.enter_context(patch.dict(os.environ, RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.2"))
+        stack.enter_context(patch.dict(os.environ, RAY_TRAIN_HEALTH_CHECK_INTERVAL_S="0.5"))
         if not ray.is_initialized():
             stack.enter_context(_joined(address) if address else _local(workers or 1))
         context = ray.data.DataContext.get_current()

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, diags_array, eye_array, sparray
 from egcf.team import ALONE, Team
 
 # The most entries of a product that a member of a team holds before they are pruned.
-_ENTRIES_A_ROUND = 20_000_000
+_ENTRIES_A_ROUND = 5_000_000
 
 
 @dataclass(frozen=True)
