@@ -3,10 +3,15 @@
 Names are imported on first use, so that opening a model and recommending never loads PyTorch.
 """
 
+import os
 from pkgutil import resolve_name
 from typing import Any
 
 from egcf.models import MODELS
+
+# After each product, OpenBLAS's threads spin on the cores that our kernels need next, which halves the speed of
+# listing. NumPy reads this when it is first imported.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 _PUBLIC = {
     path.rpartition(":")[2]: path

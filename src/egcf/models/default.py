@@ -34,7 +34,7 @@ from egcf.training.search import climb
 FALLBACK_WEIGHTS = {"all": 0.5, "recent": 0.4, "fresh": 0.1, "next_hop": 1.0, "trending": 1.0, "popular_lately": 0.1}
 # A longer list has more hits, which steadies the choice of α and λ.
 _SEARCH_CUT_OFF = 50
-# Among more items than this, one random negative is too easy to teach anything, and accuracy rises for longer.
+# Among more items than this, one random negative is too easy to teach anything.
 _BPR_ITEMS = 10_000
 
 
@@ -78,8 +78,7 @@ class EGCF(Model[DefaultSettings]):
         search = None if settings.weights else held_out
         if any(map(blend.weights.get, GRAPH_TERMS)) or (search and "graph" not in settings.without):
             if len(reviews.items) > _BPR_ITEMS and not settings.model_fields_set & {"loss", "l2"}:
-                patience = settings.patience if "patience" in self.given else 150
-                settings = settings.changed(loss="softmax", l2=0.03, patience=patience)
+                settings = settings.changed(loss="softmax", l2=0.03)
             # With neither text nor ratings the gate has nothing to read, and the plain branch is all there is.
             network = EGCFNetwork(reviews, settings, encoder, r) if r.shape[1] else LightGCNNetwork(reviews, settings)
             settings = settings.changed(steps=train(network, settings, reviews.total, held_out))

@@ -28,7 +28,9 @@ class TrainingSettings(Settings):
     )
     epochs: int | None = setting(None, "`steps`, counted in passes over the rows.", ge=1)
     check_every: int = setting(25, "Steps between checks of held-out accuracy.", ge=1)
-    patience: int = setting(150, "Stop after this many steps without a better held-out nDCG@10.", ge=1)
+    patience: int = setting(
+        150, "Steps to wait for a better held-out nDCG@10; at least a third of those that led to the best.", ge=1
+    )
 
     @classmethod
     def implied(cls, given: dict[str, Any]) -> dict[str, Any]:
