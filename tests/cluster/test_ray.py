@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -49,6 +50,14 @@ def descendants(process, title):
                 yield child
 
 
+def wait_for_a_checkpoint(fit, folder):
+    seen = set()
+    while len(seen) < 2:  # So that the first is complete.
+        assert fit.poll() is None, fit.stderr.read()
+        seen.update(folder.glob("shop.egcf.work/*/checkpoints/checkpoint_2*"))
+        time.sleep(0.01)
+
+
 def test_a_killed_worker_costs_the_model_nothing_and_only_loopback_is_used(shop, tmp_path):
     settings = {"steps": 120, "patience": 500}
     words = [
@@ -61,9 +70,7 @@ def test_a_killed_worker_costs_the_model_nothing_and_only_loopback_is_used(shop,
         *(f"--set={k}={v}" for k, v in settings.items()),
     ]
     with psutil.Popen([*HASTY, *words], stderr=subprocess.PIPE, text=True) as fit:
-        while len(list(tmp_path.glob("shop.egcf.work/*/checkpoints/checkpoint_*"))) < 2:  # So the first is complete.
-            assert fit.poll() is None, fit.stderr.read()
-            time.sleep(0.005)
+        wait_for_a_checkpoint(fit, tmp_path)
         [*_, worker] = descendants(fit, "ray::RayTrainWorker")
         sockets = [each for process in [fit, *descendants(fit, "")] for each in process.net_connections()]
         assert (tmp_path / "shop.egcf.work").stat().st_mode & 0o077 == 0
@@ -84,6 +91,19 @@ def test_a_killed_worker_costs_the_model_nothing_and_only_loopback_is_used(shop,
     assert fingerprint(resumed.reviews) == fingerprint(shop)
     assert resumed.held_out == undisturbed.held_out
     pd.testing.assert_frame_equal(resumed.recommend(), undisturbed.recommend())
+
+
+def test_an_interrupted_command_fails_and_goes_on_when_it_is_given_again(tmp_path):
+    words = "fit", "reviews.csv", "-o", "shop.egcf", "--workers", "2", "--model", "lightgcn", "--set", "patience=400"
+    with psutil.Popen([*HASTY, *words], stderr=subprocess.PIPE, text=True) as fit:
+        wait_for_a_checkpoint(fit, tmp_path)
+        started = list(descendants(fit, ""))
+        fit.send_signal(signal.SIGINT)
+        assert fit.wait(60) != 0
+    assert all(left.status() == psutil.STATUS_ZOMBIE for left in psutil.wait_procs(started, 10)[1])
+    again = run(*words)
+    assert again.returncode == 0
+    assert "Going on from the last checkpoint" in again.stderr
 
 
 def test_two_workers_on_steam_are_as_accurate_as_one_process(data):

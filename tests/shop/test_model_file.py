@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from filelock import FileLock
 
 import egcf
 from egcf.errors import ModelFileError
@@ -12,7 +13,7 @@ from egcf.files import stamp_of
 from egcf.recommender.asking import history_of
 from egcf.recommender.recommender import Recommender
 from egcf.reviews.strings import digest
-from egcf.shop.model_file import WORK_MARKER, ModelFile
+from egcf.shop.model_file import WORK_LOCK, WORK_MARKER, ModelFile
 
 
 def row(user):
@@ -114,5 +115,8 @@ def test_a_damaged_or_newer_log_is_refused_by_name(path):
 def test_erasing_a_user_removes_the_reviews_that_an_unfinished_fit_on_workers_left(path):
     (work := ModelFile(path).beside("work")).mkdir()
     (work / WORK_MARKER).touch()
+    with FileLock(work / WORK_LOCK):
+        ModelFile(path).update(erase=["customer-003"])
+    assert work.exists()  # Under a fit that is still running.
     ModelFile(path).update(erase=["customer-002"])
     assert not work.exists()

@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -58,27 +58,37 @@ def fit(
     _check_is_model_or_new(output)
     chosen = configure.build(model)
     file = ModelFile(output)
-    with spread.connected() as cluster:
-        if cluster:
-            sources = {"reviews": read.source(data), "interactions": read.source(interactions or [])} | read.columns
-            fitted = cluster.fit(
-                chosen,
-                **sources,
-                items=read.items(items),
-                work=file.beside("work"),
-                erased=file.kept_out()[0],
-                on_read=lambda sources: say(summaries.describe_sources(sources)),
-            )
-        else:
-            reviews = read.reviews(data, interactions)
-            say(summaries.describe_data(reviews))
-            fitted = chosen.fit(
-                without_erased(reviews, output), read.items(items), checkpoint=file.beside("checkpoint")
-            )
+    if spread.workers or spread.cluster:
+        fitted = _on_workers(spread, chosen, file, read, data, items, interactions or [])
+    else:
+        reviews = read.reviews(data, interactions)
+        say(summaries.describe_data(reviews))
+        fitted = chosen.fit(without_erased(reviews, output), read.items(items), checkpoint=file.beside("checkpoint"))
     save(fitted.without_text() if no_text else fitted, output)
     file.remove_unfinished_fit()
     print(summaries.describe_fit(fitted), end="")
     print(f"Learned from all {len(fitted.reviews):,} rows in {time.perf_counter() - start:.1f} s, and saved {output}")
+
+
+def _on_workers(
+    spread: o.Spreading, model: Any, file: Any, read: o.Reading, data: list[str], items: Path | None, orders: list[Path]
+) -> Any:
+    erased = file.kept_out()[0]
+    try:
+        with spread.connected() as cluster:
+            return cluster.fit(
+                model,
+                read.source(data),
+                read.items(items),
+                interactions=read.source(orders),
+                work=file.beside("work"),
+                erased=erased,
+                on_read=lambda sources: say(summaries.describe_sources(sources)),
+                **read.columns,
+            )
+    finally:
+        if file.kept_out()[0] != erased:  # The folder holds the reviews of someone who has been erased meanwhile.
+            file.remove_unfinished_fit()
 
 
 def _check_is_model_or_new(output: Path) -> None:

@@ -14,6 +14,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
 
+from filelock import FileLock, Timeout
+
 from egcf.errors import DataError, SettingError
 from egcf.extras import extra
 from egcf.files import make_folder
@@ -27,7 +29,7 @@ from egcf.reviews.pieces import Piece, name_of, pieces_of
 from egcf.reviews.reading import read_items, read_orders, read_reviews
 from egcf.reviews.reviews import Source
 from egcf.reviews.rows import warn_of
-from egcf.shop.model_file import WORK_MARKER
+from egcf.shop.model_file import WORK_LOCK, WORK_MARKER
 from egcf.text.encoders import pretrained_name
 
 with extra("cluster", "Using several workers"):
@@ -93,7 +95,7 @@ class Cluster:
                 shared = tempfile.TemporaryDirectory(".egcf-work", ".", "." if self._address else None, True)
                 work = stack.enter_context(shared)
             chunker = Chunker(stack.enter_context(_claimed(Path(work))), encoder, tuple(sorted(erased)))
-            orders = interactions if isinstance(interactions, list | tuple) else [interactions]
+            orders = (interactions or ()) if isinstance(interactions, list | tuple | None) else [interactions]
             read = [self._cut(chunker, reviews, columns), *(self._cut(chunker, each, None) for each in orders)]
             on_read([source for _, sources in read for source in sources])
             shares = Shares(
@@ -148,9 +150,14 @@ def _claimed(folder: Path) -> Iterator[Path]:
     make_folder(folder, 0o700)
     (folder / WORK_MARKER).touch()
     try:
-        yield folder.resolve()
+        lock = FileLock(folder / WORK_LOCK).acquire(blocking=False)
+    except Timeout:
+        raise SettingError(f"Another fit is at work in {folder}. Wait for it, or use another name.") from None
+    try:
+        with lock:
+            yield folder.resolve()
     finally:
-        if [path.name for path in folder.iterdir()] == [WORK_MARKER]:  # Nothing was done that is worth keeping.
+        if {path.name for path in folder.iterdir()} <= {WORK_MARKER, WORK_LOCK}:  # Nothing worth keeping was done.
             shutil.rmtree(folder)
 
 

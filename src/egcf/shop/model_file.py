@@ -23,7 +23,7 @@ from egcf.reviews.reviews import Reviews
 from egcf.reviews.strings import digest
 from egcf.shop.log import Log, Waiting
 
-WORK_MARKER = ".egcf-work"
+WORK_MARKER, WORK_LOCK = ".egcf-work", ".lock"
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,9 @@ class ModelFile:
     def remove_unfinished_fit(self) -> None:
         """The checkpoint of one process, and the folder of several workers, which holds the reviews."""
         self.beside("checkpoint").unlink(missing_ok=True)
-        if (self.beside("work") / WORK_MARKER).exists():
-            shutil.rmtree(self.beside("work"))
+        if ((work := self.beside("work")) / WORK_MARKER).exists():
+            with suppress(Timeout), FileLock(work / WORK_LOCK, blocking=False):  # A running fit sees to its own.
+                shutil.rmtree(work)
 
     def _check_unchanged(self, stamp: str) -> None:
         if stamp_of(self.path) != stamp:
