@@ -33,8 +33,16 @@ PYG_LIGHTGCN = Contender("PyG LightGCN", "pyg", "LightGCN", _PYG, every=8, patie
 # RecBole also runs at its default rate and penalty. There its accuracy falls after the first epochs, and its default
 # patience of 10 would stop it in that dip.
 RECBOLE_DEFAULTS = replace(RECBOLE_LIGHTGCN, grid=grid(n_layers=3, learning_rate=0.001), every=10, patience=8)
+# Twice as wide as the published model. At its width of 64, these few large steps fell short on validation rows.
 _GOWALLA = grid(
-    loss="softmax", negatives=512, batch_size=10**6, l2=0.02, learning_rate=0.03, check_every=50, patience=200
+    loss="softmax",
+    width=128,
+    batch_size=200_000,
+    l2=0.02,
+    learning_rate=0.04,
+    averaging=30,
+    check_every=50,
+    patience=200,
 )
 GOWALLA_LIGHTGCN = Contender("egcf lightgcn", "egcf", "lightgcn", _GOWALLA)
 

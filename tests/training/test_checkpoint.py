@@ -30,7 +30,7 @@ def steps_taken(monkeypatch):
     "model",
     [
         egcf.EGCF(steps=6, check_every=2, width=8),
-        egcf.GAT(steps=6, check_every=2, width=8),
+        egcf.GAT(steps=6, check_every=2, width=8, averaging=3),
         egcf.ConvMF(steps=3, width=4, filters=2, document_words=10),
     ],
     ids=lambda model: model.name,

@@ -1,4 +1,5 @@
 from collections import Counter
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import torch
 import egcf
 from egcf.errors import SettingError
 from egcf.models.baselines.lightgcn import LightGCNNetwork
+from egcf.training.loop import train
 from egcf.training.sampling import Sampler
 
 
@@ -54,3 +56,19 @@ def test_the_paper_schedule_checks_every_twenty_epochs(shop):
 def test_a_diverging_run_stops_with_a_message(shop):
     with pytest.raises(SettingError, match="diverged"):
         egcf.LightGCN(learning_rate=1e30).fit(shop)
+
+
+def test_averaging_keeps_the_mean_of_the_states_and_leaves_the_steps_as_they_are(shop):
+    def trained(held_out=None, **settings):
+        model = egcf.LightGCN(width=8, **settings)
+        network = model.network(model.task(shop, None), model.settings)
+        steps = train(network, model.settings, len(shop), held_out)
+        return steps, network.embeddings.detach().numpy()
+
+    states = [trained(steps=steps)[1] for steps in (1, 2, 3)]
+    np.testing.assert_allclose(trained(steps=3, averaging=10)[1], np.mean(states, axis=0), atol=1e-6)
+    rising = iter(range(3))
+    held_out = SimpleNamespace(accuracy=lambda scorer: {"ndcg": next(rising)})
+    steps, kept = trained(held_out, steps=3, averaging=10, check_every=1)
+    assert steps == 3
+    np.testing.assert_allclose(kept, np.mean(states, axis=0), atol=1e-6)

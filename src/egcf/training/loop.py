@@ -1,6 +1,8 @@
 """The training loop."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -24,7 +26,7 @@ def train(network: Network, settings: TrainingSettings, rows: int, held_out: Hel
     paper, epoch = settings.schedule == "paper", network.steps_an_epoch(settings, rows)
     limit = settings.steps or epoch * (settings.epochs or 0) or (_MAX_STEPS if held_out else FALLBACK_STEPS)
     interval, metric = (_EPOCHS_A_PAPER_CHECK * epoch, "recall") if paper else (settings.check_every, "ndcg")
-    run, saved = _Run(network), checkpoint.current()
+    run, saved = _Run(network, settings.averaging), checkpoint.current()
     if saved.loop:
         run.restore(*saved.loop)
         saved.loop = None
@@ -34,7 +36,8 @@ def train(network: Network, settings: TrainingSettings, rows: int, held_out: Hel
             loss = run.take_step(settings)
             advance(1)
             if held_out and (run.step % interval == 0 or run.step == limit):
-                accuracy = held_out.accuracy(network.scorer())
+                with run.averaged():
+                    accuracy = held_out.accuracy(network.scorer())
                 curve.report({"step": run.step, "loss": loss} | accuracy)
                 if accuracy[metric] > run.best:
                     run.keep(accuracy[metric])
@@ -42,20 +45,21 @@ def train(network: Network, settings: TrainingSettings, rows: int, held_out: Hel
                 elif not paper and run.step - run.best_step >= max(settings.patience, run.best_step // 3):
                     break
             saved.offer(run.state)
-    if run.best_state:
-        network.load_state_dict(run.best_state)
+    network.load_state_dict(run.best_state or run.result)
     return run.best_step or limit
 
 
 class _Run:
-    """A network with its optimiser's state and its best state so far."""
+    """A network with its optimiser's state, its running mean and its best state so far."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, averaging: int = 1) -> None:
         self.network, self.step, self.best, self.best_step = network, 0, -1.0, 0
         self.best_state: dict[str, Tensor] = {}
         for name, value in network.named_parameters() if network.team.size > 1 else ():
             for part in network.shared(name, value.detach()):  # All start from the first member's.
                 network.team.add_up(part.zero_() if network.team.rank else part)
+        self._averaging = averaging
+        self._means = {name: value.detach().clone() for name, value in network.named_parameters() if averaging > 1}
         self._moments = {
             name: (torch.zeros_like(value), torch.zeros_like(value), value.new_zeros(()))
             for name, value in network.named_parameters()
@@ -73,14 +77,32 @@ class _Run:
                     mean, square, count = self._moments[name]
                     adam([value], [value.grad], [mean], [square], [], [count], **options)
                     value.grad = None
+                if self._means:
+                    self._means[name].lerp_(value, 1 / min(self._averaging, self.step))
         return loss
+
+    @property
+    def result(self) -> dict[str, Tensor]:
+        return self.network.state_dict() | self._means
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        def swap() -> None:
+            for name, mean in self._means.items():
+                value = self.network.get_parameter(name)
+                value.data, self._means[name] = mean, value.data
+
+        swap()
+        yield
+        swap()
 
     def keep(self, accuracy: float) -> None:
         self.best, self.best_step = accuracy, self.step
-        self.best_state = {name: value.clone() for name, value in self.network.state_dict().items()}
+        self.best_state = {name: value.clone() for name, value in self.result.items()}
 
     def _tensors(self) -> dict[str, Tensor]:
         found = {f"now {name}": value for name, value in self.network.state_dict().items()}
+        found |= {f"mean {name}": value for name, value in self._means.items()}
         found |= {f"best {name}": value for name, value in self.best_state.items()}
         return found | {f"adam {n} {name}": v for name, three in self._moments.items() for n, v in enumerate(three)}
 

@@ -18,6 +18,9 @@ class TrainingSettings(Settings):
     )
     learning_rate: float = setting(0.02, "The optimiser's step size.", (0.01, 0.03, 0.1), gt=0)
     weight_decay: float = setting(0, "Penalty on every parameter, which Adam applies.", ge=0)
+    averaging: int = setting(
+        1, "Judge and keep a running mean of the parameters over about so many steps, which steadies long runs.", ge=1
+    )
     batch_size: int | None = setting(
         None, "Rows a step. Unset: all rows up to 65,536, and a sixteenth of them past a million.", ge=1
     )
