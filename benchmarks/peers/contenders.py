@@ -1,6 +1,6 @@
 """Who runs, and with what settings. Every value that has alternatives here is chosen on validation rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -25,14 +25,12 @@ class Contender:
 
 
 # Every LightGCN has 3 hops, is 64 wide, and runs at two rates with the same penalty on its squared vectors.
+# At its default rate and penalty, RecBole's is both slower and less accurate.
 LIGHTGCN = Contender("egcf lightgcn", "egcf", "lightgcn", grid(l2=1e-3, learning_rate=(0.04, 0.1), check_every=20))
 _RECBOLE = grid(n_layers=3, train_batch_size=2048, reg_weight=1e-3, require_pow=True, learning_rate=(0.01, 0.03))
 _PYG = grid(layers=3, batch_size=8192, penalty=1e-3, learning_rate=(0.01, 0.03))
 RECBOLE_LIGHTGCN = Contender("RecBole LightGCN", "recbole", "LightGCN", _RECBOLE, every=4, patience=4, most=300)
 PYG_LIGHTGCN = Contender("PyG LightGCN", "pyg", "LightGCN", _PYG, every=8, patience=4, most=300)
-# RecBole also runs at its default rate and penalty. There its accuracy falls after the first epochs, and its default
-# patience of 10 would stop it in that dip.
-RECBOLE_DEFAULTS = replace(RECBOLE_LIGHTGCN, grid=grid(n_layers=3, learning_rate=0.001), every=10, patience=8)
 # Twice as wide as the published model. At its width of 64, these few large steps fell short on validation rows.
 _GOWALLA = grid(
     loss="softmax",

@@ -28,11 +28,7 @@ def _chosen(trials: list[Facts]) -> Facts:
 def curves(bench: Bench) -> Any:
     """Validation accuracy against time for the three LightGCNs, on Baby and Steam."""
     return {
-        name: [
-            trial
-            for who in (c.LIGHTGCN, *_LIGHTGCNS, c.RECBOLE_DEFAULTS)
-            for trial in bench.trials(who, name, warm_up=True)
-        ]
+        name: [trial for who in (c.LIGHTGCN, *_LIGHTGCNS) for trial in bench.trials(who, name, warm_up=True)]
         for name in ("baby", "steam")
     }
 

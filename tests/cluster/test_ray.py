@@ -25,12 +25,14 @@ from egcf.reviews.fingerprint import fingerprint
 
 pytestmark = pytest.mark.slow
 EGCF = [sys.executable, "-m", "egcf"]
-# The command, with a checkpoint every second.
-HASTY = [
-    sys.executable,
-    "-c",
-    "import egcf.training.checkpoint as c, egcf.cli.main as m; c.SECONDS_BETWEEN = 1; m.main()",
-]
+# The command, with a checkpoint every second. A shell starts its background jobs deaf to an interrupt.
+HASTY_MAIN = """
+import signal, egcf.cli.main, egcf.training.checkpoint
+signal.signal(signal.SIGINT, signal.default_int_handler)
+egcf.training.checkpoint.SECONDS_BETWEEN = 1
+egcf.cli.main.main()
+"""
+HASTY = [sys.executable, "-c", HASTY_MAIN]
 
 
 @pytest.fixture(autouse=True)
@@ -94,7 +96,7 @@ def test_a_killed_worker_costs_the_model_nothing_and_only_loopback_is_used(shop,
 
 
 def test_an_interrupted_command_fails_and_goes_on_when_it_is_given_again(tmp_path):
-    words = "fit", "reviews.csv", "-o", "shop.egcf", "--workers", "2", "--model", "lightgcn", "--set", "patience=400"
+    words = "fit", "reviews.csv", "-o", "shop.egcf", "--workers", "2", "--model", "lightgcn", "--set", "steps=200"
     with psutil.Popen([*HASTY, *words], stderr=subprocess.PIPE, text=True) as fit:
         wait_for_a_checkpoint(fit, tmp_path)
         started = list(descendants(fit, ""))

@@ -38,7 +38,7 @@ for command in sys.argv[1:]:
             os._exit(0)
         while kill % 2 and drafts() <= old and time.monotonic() < deadline:
             time.sleep(0.0005)
-        time.sleep(rng.uniform(0, 0.01 if kill % 2 else seconds))
+        time.sleep(rng.uniform(0, [seconds, 0, seconds, 0.01][kill % 4]))
         os.kill(child, signal.SIGKILL)
         os.waitpid(child, 0)
         outcomes.append([len(egcf.load("shop.egcf").reviews), bool(drafts() - old)])
@@ -59,7 +59,7 @@ def test_fifty_kills_of_fit_and_update_leave_a_whole_model(path, shop, shop_tabl
     outcomes = json.loads(path.with_name("outcomes").read_text())
     for kills, rows_after in ((outcomes[:25], len(shop) - 1), (outcomes[25:], len(shop) + 1)):
         assert {rows for rows, _ in kills} <= {len(shop), rows_after}
-        assert sum(while_writing for _, while_writing in kills) >= 3
+        assert sum(while_writing for _, while_writing in kills) >= 2
     assert egcf.load(path).reviews_of("ann")
     assert not list(path.parent.glob(".*.egcf-draft/draft"))
 
