@@ -58,6 +58,7 @@ def kept_to_this_machine() -> Iterator[dict[str, Any]]:
     running, even with the dashboard and the usage reports turned off, so that process is not started.
     """
     settings = {"RAY_USAGE_STATS_ENABLED": "0", ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0"}
+    settings["RAY_worker_niceness"] = "0"  # At Ray's low priority, any other program would all but stop the fit.
     with (
         patch.dict(os.environ, settings),
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
