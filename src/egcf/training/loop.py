@@ -42,7 +42,7 @@ def train(network: Network, settings: TrainingSettings, rows: int, held_out: Hel
                 if accuracy[metric] > run.best:
                     run.keep(accuracy[metric])
                     advance(0, f"best held-out {metric}@10 {run.best:.4f}")
-                elif not paper and run.step - run.best_step >= settings.wait(run.best_step):
+                elif not paper and run.step - run.best_step >= max(settings.patience, run.best_step // 3):
                     break
             saved.offer(run.state)
     network.load_state_dict(run.best_state or run.result)

@@ -7,7 +7,6 @@ from egcf.reviews.reviews import Reviews
 from egcf.settings import Settings, setting
 
 FALLBACK_STEPS = 100
-_SOFTMAX_WAIT = 150
 _PAPER = {"batch_size": 256, "epochs": 400, "learning_rate": 1e-3, "l2": 0.0, "loss": "bpr", "draw": "users"}
 
 
@@ -32,16 +31,14 @@ class TrainingSettings(Settings):
     )
     epochs: int | None = setting(None, "`steps`, counted in passes over the rows.", ge=1)
     check_every: int = setting(25, "Steps between checks of held-out accuracy.", ge=1)
-    patience: int = setting(150, "Steps to wait for a better held-out nDCG@10; a long run waits longer.", ge=1)
+    patience: int = setting(
+        150, "Steps to wait for a better held-out nDCG@10; at least a third of those that led to the best.", ge=1
+    )
 
     @classmethod
     def implied(cls, given: dict[str, Any]) -> dict[str, Any]:
         paper = given.get("schedule") == "paper"
         return {name: value for name, value in _PAPER.items() if paper and name in cls.model_fields}
-
-    def wait(self, best_step: int) -> int:
-        """The steps without a gain after which training stops."""
-        return max(self.patience, best_step // 3)
 
     def batch(self, rows: int) -> int:
         return self.batch_size or min(rows, max(65_536, rows // 16))
@@ -58,10 +55,6 @@ class PairSettings(TrainingSettings):
     kernels: Literal["auto", "fused", "reference"] = setting(
         "auto", "The Numba or Triton kernels, or their plain PyTorch twin. `auto` is Numba, or the twin on a GPU."
     )
-
-    def wait(self, best_step: int) -> int:
-        """Under the softmax's shared negatives, accuracy wavers for longer on its way up."""
-        return max(super().wait(best_step), min(best_step, _SOFTMAX_WAIT) if self.loss == "softmax" else 0)
 
     def table_bytes(self, reviews: Reviews, branches: int = 1) -> int:
         """Of the embeddings, with their copies for the optimiser, the best state, the layers and the gradients."""
