@@ -1,4 +1,6 @@
+import os
 import sys
+from unittest.mock import patch
 
 import pyarrow.csv
 import pytest
@@ -26,7 +28,8 @@ def run(folder, capsys, monkeypatch):
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["egcf", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
+        # A command may set thread limits for its process, and Numba refuses to compile once they have changed.
+        with patch.dict(os.environ), pytest.raises(SystemExit) as stopped:
             main()
         printed = capsys.readouterr()
         assert stopped.value.code == status, printed.err
