@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from typer import Option
 
 from egcf.cli import options as o
-from egcf.cli import summaries
 from egcf.cli.configuring import Configuring, ModelName
 from egcf.errors import SettingError
 from egcf.writing import choose_format, say, write_rows
@@ -25,6 +24,7 @@ def inspect(
     read: o.Reading,
 ) -> None:
     """Show how a file is read: columns, counts, time range and rows set aside."""
+    from egcf.cli import summaries
     from egcf.reviews.catalogue import items_and_sources
 
     out.check(data, items, interactions)
@@ -51,6 +51,7 @@ def fit(
     read: o.Reading,
 ) -> None:
     """Choose settings on held-out rows, then learn from all rows and save the model."""
+    from egcf.cli.summaries import describe_fit
     from egcf.shop.model_file import ModelFile, save, without_erased
 
     start = time.perf_counter()
@@ -58,21 +59,22 @@ def fit(
     _check_is_model_or_new(output)
     chosen = configure.build(model)
     file = ModelFile(output)
-    if spread.workers or spread.cluster:
+    if spread.wanted:
         fitted = _on_workers(spread, chosen, file, read, data, items, interactions or [])
     else:
-        reviews = read.reviews(data, interactions)
-        say(summaries.describe_data(reviews))
-        fitted = chosen.fit(without_erased(reviews, output), read.items(items), checkpoint=file.beside("checkpoint"))
+        reviews = without_erased(read.reported(data, interactions), output)
+        fitted = chosen.fit(reviews, read.items(items), checkpoint=file.beside("checkpoint"))
     save(fitted.without_text() if no_text else fitted, output)
     file.remove_unfinished_fit()
-    print(summaries.describe_fit(fitted), end="")
+    print(describe_fit(fitted), end="")
     print(f"Learned from all {len(fitted.reviews):,} rows in {time.perf_counter() - start:.1f} s, and saved {output}")
 
 
 def _on_workers(
     spread: o.Spreading, model: Any, file: Any, read: o.Reading, data: list[str], items: Path | None, orders: list[Path]
 ) -> Any:
+    from egcf.cli.summaries import describe_sources
+
     erased = file.kept_out()[0]
     try:
         with spread.connected() as cluster:
@@ -83,7 +85,7 @@ def _on_workers(
                 interactions=read.source(orders),
                 work=file.beside("work"),
                 erased=erased,
-                on_read=lambda sources: say(summaries.describe_sources(sources)),
+                on_read=lambda sources: say(describe_sources(sources)),
                 **read.columns,
             )
     finally:

@@ -16,7 +16,7 @@ from egcf.errors import SettingError
 from egcf.files import SQLITE_START, check_writable
 from egcf.reviews.streams import read_text
 from egcf.threads import thread_limit
-from egcf.writing import Block, FormatName, choose_format, record_row, write_record, write_rows
+from egcf.writing import Block, FormatName, choose_format, record_row, say, write_record, write_rows
 
 if TYPE_CHECKING:
     from egcf.reviews.reviews import Reviews
@@ -63,9 +63,13 @@ class Spreading:
     workers: Annotated[int | None, _ray(min=1, max=4096, help="Processes, on a local Ray.", metavar="N")] = None
     cluster: Annotated[str | None, _ray(help="Use this Ray cluster: HOST:PORT or auto.", metavar="ADDRESS")] = None
 
+    @property
+    def wanted(self) -> bool:
+        return bool(self.workers or self.cluster)
+
     def connected(self) -> AbstractContextManager[Any]:
         """Yields a `Cluster`, or None."""
-        return egcf.Cluster(self.workers, self.cluster) if self.workers or self.cluster else nullcontext()
+        return egcf.Cluster(self.workers, self.cluster) if self.wanted else nullcontext()
 
 
 @dataclass
@@ -85,6 +89,13 @@ class Reading:
 
     def reviews(self, data: Any, interactions: list[Path] | None = None) -> "Reviews":
         return egcf.read_reviews(self.source(data), interactions=self.source(interactions or []), **self.columns)
+
+    def reported(self, data: Any, interactions: list[Path] | None) -> "Reviews":
+        """`reviews`, and says how they were understood."""
+        from egcf.cli.summaries import describe_data
+
+        say(describe_data(reviews := self.reviews(data, interactions)))
+        return reviews
 
     def history(self, data: Any) -> "Reviews":
         from egcf.reviews.reading import read_history

@@ -73,7 +73,7 @@ def recommend(
     """List the best items that a user has not reviewed. An unknown user gets popular ones."""
     if (user and everyone) or not (user or everyone or history):
         raise SettingError("Say whom to recommend for: give either --user ID or --all, or a --history FILE.")
-    if (spread.workers or spread.cluster) and (history or not everyone):
+    if spread.wanted and (history or not everyone):
         raise SettingError("Workers are for --all, without a --history. Leave out --workers and --cluster.")
     out.check(model, history, *only.files)
     fitted = only.load(model, read)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 import egcf
-from egcf.cli import findings, summaries
+from egcf.cli import findings
 from egcf.cli import options as o
 from egcf.errors import SettingError
 from egcf.files import make_folder
@@ -40,8 +40,7 @@ class Preparing:
     ] = None
 
     def parts(self, read: o.Reading, seed: int) -> "Split":
-        reviews = read.reviews(self.data, self.interactions)
-        say(summaries.describe_data(reviews))
+        reviews = read.reported(self.data, self.interactions)
         prepared = egcf.prepare(reviews, with_text=self.with_text, top_items=self.top_items, core=self.core)
         if len(prepared) < len(reviews):
             say(f"Kept {findings.describe_statistics(egcf.statistics(prepared))}")
@@ -64,8 +63,7 @@ class Splitting(Preparing):
             raise SettingError("Give either DATA, with --split if you like, or --train and --test files.")
         if self.data:
             return super().parts(read, seed)
-        train = read.reviews(self.train, self.interactions)
-        say(summaries.describe_data(train))
+        train = read.reported(self.train, self.interactions)
         return egcf.Split(train, *(path and read.reviews(path) for path in (self.validation, self.test)))
 
 

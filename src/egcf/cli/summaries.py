@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from egcf.reviews.reviews import Reviews, Source, summed
 from egcf.writing import Block, table
 
 if TYPE_CHECKING:
     from egcf.recommender.recommender import Recommender
-    from egcf.reviews.reviews import Reviews, Source
 
 
 _FILES_SHOWN = 6
@@ -19,8 +20,6 @@ _FILES_SHOWN = 6
 
 def inspection(reviews: Reviews, catalogue: Sequence[Source] = ()) -> dict[str, Any]:
     """`catalogue` is how the item file was read."""
-    import numpy as np
-
     times, ratings = (values[~np.isnan(values)] for values in (reviews.time, reviews.rating))
     return {
         "rows": sum(source.rows for source in reviews.sources),
@@ -34,8 +33,8 @@ def inspection(reviews: Reviews, catalogue: Sequence[Source] = ()) -> dict[str, 
         "columns": reviews.sources[0].columns,
         "time_range": [_iso(times.min()), _iso(times.max())] if len(times) else None,
         "rating_range": [float(ratings.min()), float(ratings.max())] if len(ratings) else None,
-        "set_aside": _total([source.set_aside for source in reviews.sources]),
-        "unreadable": _total([source.unreadable for source in reviews.sources]),
+        "set_aside": summed(source.set_aside for source in reviews.sources),
+        "unreadable": summed(source.unreadable for source in reviews.sources),
         "sources": [
             {name: value for name, value in vars(source).items() if name != "lines"}
             for source in (*reviews.sources, *catalogue)
@@ -43,13 +42,7 @@ def inspection(reviews: Reviews, catalogue: Sequence[Source] = ()) -> dict[str, 
     }
 
 
-def _total(counts: list[dict[str, int]]) -> dict[str, int]:
-    return dict(sum(map(Counter, counts), Counter()))
-
-
 def set_aside(sources: Sequence[Source]) -> Block:
-    import numpy as np
-
     rows = [
         (source.name, line, reason)
         for source in sources
@@ -109,7 +102,7 @@ def _source_lines(source: Source) -> list[tuple[str, str]]:
 
 
 def _loss_lines(sources: Sequence[Source]) -> list[tuple[str, str]]:
-    aside, unreadable = _total([each.set_aside for each in sources]), _total([each.unreadable for each in sources])
+    aside, unreadable = summed(each.set_aside for each in sources), summed(each.unreadable for each in sources)
     lines = [("  set aside", f"{count:,}: {reason}") for reason, count in aside.items()]
     return lines + [("  unreadable", f"{count:,}: {role} (row kept)") for role, count in unreadable.items()]
 

@@ -6,7 +6,6 @@ A chunk's name is a digest of all that went into it.
 from __future__ import annotations
 
 import json
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -22,7 +21,7 @@ from egcf.recommender.erasing import without_users
 from egcf.reviews.fingerprint import fingerprint
 from egcf.reviews.pieces import Piece
 from egcf.reviews.reading import read_unmerged
-from egcf.reviews.reviews import Reviews, Source
+from egcf.reviews.reviews import Reviews, Source, summed
 from egcf.reviews.strings import Strings, Vocabulary
 from egcf.text.counts import count
 from egcf.text.encoders import pretrained_name
@@ -64,8 +63,8 @@ class Chunker:
     def _write(self, name: str, read: Reviews) -> tuple[list[Chunk], list[Source]]:
         rows, sources = without_users(read, self.erased), [replace(source, lines={}) for source in read.sources]
         if sources and len(rows) < len(read):
-            aside = Counter(sources[0].set_aside) + Counter({"erased user": len(read) - len(rows)})
-            sources[0] = replace(sources[0], set_aside=dict(aside))
+            aside = summed([sources[0].set_aside, {"erased user": len(read) - len(rows)}])
+            sources[0] = replace(sources[0], set_aside=aside)
         order, chunks = rows.user.argsort(), list[Chunk]()
         size = _ROWS_A_SLOW_CHUNK if pretrained_name(self.encoder) else _ROWS_A_CHUNK
         for first in range(0, len(rows), size):

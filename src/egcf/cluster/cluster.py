@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -26,8 +25,8 @@ from egcf.recommender.recommender import Recommender
 from egcf.reviews.columns import plain
 from egcf.reviews.fingerprint import fingerprint
 from egcf.reviews.pieces import Piece, name_of, pieces_of
-from egcf.reviews.reading import read_items, read_orders, read_reviews
-from egcf.reviews.reviews import Source
+from egcf.reviews.reading import listed, read_items, read_orders, read_reviews
+from egcf.reviews.reviews import Source, summed
 from egcf.reviews.rows import warn_of
 from egcf.shop.model_file import WORK_LOCK, WORK_MARKER
 from egcf.text.encoders import pretrained_name
@@ -95,7 +94,7 @@ class Cluster:
                 shared = tempfile.TemporaryDirectory(".egcf-work", ".", "." if self._address else None, True)
                 work = stack.enter_context(shared)
             chunker = Chunker(stack.enter_context(_claimed(Path(work))), encoder, tuple(sorted(erased)))
-            orders = (interactions or ()) if isinstance(interactions, list | tuple | None) else [interactions]
+            orders = listed(interactions)
             read = [self._cut(chunker, reviews, columns), *(self._cut(chunker, each, None) for each in orders)]
             on_read([source for _, sources in read for source in sources])
             shares = Shares(
@@ -167,10 +166,8 @@ def _by_file(pieces: list[Source]) -> list[Source]:
         if earlier := files.get(piece.name):
             if earlier.columns != piece.columns:
                 raise DataError(f"{piece.name}: its parts suggest different columns. Name them with --text-col.")
-            aside, unread = (
-                Counter(vars(earlier)[key]) + Counter(vars(piece)[key]) for key in ("set_aside", "unreadable")
-            )
-            piece = replace(earlier, rows=earlier.rows + piece.rows, set_aside=dict(aside), unreadable=dict(unread))
+            aside, unread = summed([earlier.set_aside, piece.set_aside]), summed([earlier.unreadable, piece.unreadable])
+            piece = replace(earlier, rows=earlier.rows + piece.rows, set_aside=aside, unreadable=unread)
         files[piece.name] = piece
     for role in "user", "item":  # One process would compare the two files' ids, which none here has.
         if len(names := {plain(str(each.columns[role])): each.name for each in files.values()}) > 1:

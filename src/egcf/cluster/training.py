@@ -25,6 +25,7 @@ from egcf.cluster.joining import save_part
 from egcf.cluster.shares import Shares
 from egcf.errors import EgcfError
 from egcf.models.base import Model
+from egcf.recommender.storage import write_arrays
 from egcf.reviews.reviews import Items
 from egcf.team import Team
 from egcf.training import checkpoint
@@ -123,5 +124,5 @@ class _Reported(checkpoint.Checkpoint):
 
     def write(self, arrays: dict[str, np.ndarray], notes: dict[str, str]) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            checkpoint.write_arrays(Path(folder) / str(self._team.rank), arrays, notes)
+            write_arrays(Path(folder) / str(self._team.rank), arrays, notes)
             ray.train.report({}, ray.train.Checkpoint.from_directory(folder))

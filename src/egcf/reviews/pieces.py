@@ -18,7 +18,6 @@ import pyarrow as pa
 from egcf.databases import Query, check_not_address
 from egcf.errors import DataError
 from egcf.files import stamp_of
-from egcf.reviews.cells import about
 from egcf.reviews.streams import FORMATS
 
 _DATA_FILE = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|xls[xmb]?|ods|inter|gz|bz2|zst|zip)$", re.IGNORECASE)
@@ -83,14 +82,13 @@ def _below(folder: Path, above: set[Path]) -> Iterator[Path]:
     try:
         paths = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "_", "~$")))
     except OSError as error:
-        raise DataError(f"{folder} cannot be listed ({error.strerror}). Check its permissions.") from None
+        raise DataError(f"{folder}: this folder cannot be listed ({error.strerror}). Check its permissions.") from None
     for path in paths:
         yield from _below(path, above | {real}) if path.is_dir() else [path]
 
 
 def _files_in(folder: Path) -> Iterator[Piece]:
-    with about(f"{folder}: "):
-        files = [path.relative_to(folder) for path in _below(folder, set())]
+    files = [path.relative_to(folder) for path in _below(folder, set())]
     others = [str(path) for path in files if not _DATA_FILE.search(path.name)]
     if len(others) == len(files):
         raise DataError(f"{folder}: this folder has no data file; {FORMATS}. Name the files themselves.")

@@ -47,9 +47,12 @@ def read_reviews(
         source = _read(source, given, text_col)
     elif text_col is not None or any(name is not None for name in given.values()):
         raise DataError("These reviews are already read. Give the column options with the file instead.")
-    if not isinstance(interactions, list | tuple | None):
-        interactions = [interactions]
-    return with_orders(source, [read_orders(each) for each in interactions or ()])
+    return with_orders(source, [read_orders(each) for each in listed(interactions)])
+
+
+def listed(sources: Any) -> Sequence[Any]:
+    """None, one source or several."""
+    return sources or () if isinstance(sources, list | tuple | None) else [sources]
 
 
 def read_history(source: Any, *, text_col: str | Sequence[str] | None = None, **columns: str | None) -> Reviews:

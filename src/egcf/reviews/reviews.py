@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -33,6 +35,11 @@ class Source:
     notes: list[str] = field(default_factory=list)
     unreadable: dict[str, int] = field(default_factory=dict)
     lines: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
+
+
+def summed(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    """Several sources' counts of what was set aside, or of what was unreadable."""
+    return dict(sum(map(Counter, counts), Counter()))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
