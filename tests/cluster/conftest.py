@@ -3,6 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property
 from types import SimpleNamespace
 
 import numpy as np
@@ -50,8 +51,9 @@ class Threads(Team):
 @pytest.fixture
 def together(monkeypatch):
     """Returns what `work(team)` gives on each of so many members."""
-    for name in "item_degree", "rating_levels":  # Python 3.11 lets one thread at a time fill a cached property.
-        monkeypatch.setattr(getattr(Reviews, name), "lock", nullcontext(), raising=False)
+    for each in vars(Reviews).values():
+        if isinstance(each, cached_property):  # Python 3.11 lets one thread at a time fill one.
+            monkeypatch.setattr(each, "lock", nullcontext(), raising=False)
 
     def run(size, work):
         shared = [None] * size, threading.Barrier(size), threading.Lock()

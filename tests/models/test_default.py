@@ -61,6 +61,18 @@ def test_the_score_is_its_formula(shop, dense_limit):
         np.testing.assert_allclose(blend.scores(Histories.of(shop, np.array(users))), expected[users] / 2, atol=1e-4)
 
 
+def test_the_hop_is_its_formula(reviews_of):
+    rows = [("u", "a", 5, 1), ("u", "b", 1, 2), ("u", "c", 5, 3), ("v", "a", 5, 4), ("v", "b", 5, 4)]
+    reviews = reviews_of([(*row, DAY * (15_000 + day)) for *row, day in rows], "rating", "timestamp")
+    weight = np.array([[2 * 0.5**0.8 / 3**0.25, 0.5**0.6 / 2**0.25, 2 * 0.5**0.4], [2, 2, 0]])
+    r = np.sqrt(5 * weight / weight.sum())
+    p = np.linalg.inv(r.T @ r + 3 * np.eye(3))
+    expected = (np.eye(3) - p / np.diag(p)) * np.array([[5], [5], [4]]) ** -0.1
+    for dense_limit in 3, 0:
+        hop = dense(egcf.EGCF(ridge=3, without="graph", dense_limit=dense_limit).fit(reviews).scorer.hop)
+        np.testing.assert_allclose(hop / hop.max(), expected / expected.max(), atol=1e-5)
+
+
 def test_unless_data_says_otherwise_a_dislike_pulls_in_nothing_and_an_order_pulls_like_five_stars(reviews_of):
     rows = [(f"fan{n}", item, 5) for n in range(5) for item in ("tea", "pot")]
     fitted = egcf.EGCF().fit(

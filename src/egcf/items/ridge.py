@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from egcf.items.neighbours import Neighbours, own_items, parts, strongest_of_all
 from egcf.items.profiles import Profiles
-from egcf.reviews.reviews import Reviews
 from egcf.team import ALONE, Team
 
 RIDGES = (1, 3, 10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
@@ -25,16 +24,16 @@ def ridge(gram: np.ndarray, l2: float) -> np.ndarray:
     return weights.astype(np.float32, copy=False)
 
 
-def co_occurrence(reviews: Reviews) -> csr_array:
-    """`RᵀR`."""
-    return reviews.team.sum(reviews.matrix().T @ reviews.matrix())
+def co_occurrence(rows: csr_array, team: Team) -> csr_array:
+    """`RᵀR`, from each member's `rows` of R."""
+    return team.sum(rows.T @ rows)
 
 
 class DenseRidge:
     """Holds `RᵀR` and K, so that each further α and λ costs one solve."""
 
-    def __init__(self, reviews: Reviews, profiles: Profiles) -> None:
-        self._together, self._alike = co_occurrence(reviews).toarray(), profiles.dense(reviews.team)
+    def __init__(self, rows: csr_array, profiles: Profiles, team: Team) -> None:
+        self._together, self._alike = co_occurrence(rows, team).toarray(), profiles.dense(team)
 
     def solve(self, text_weight: float, l2: float) -> np.ndarray:
         return ridge(self._together + np.float32(text_weight) * self._alike, l2)
@@ -43,10 +42,10 @@ class DenseRidge:
 class SparseRidge:
     """The same with each item regressed on its nearest neighbours only (Steck, 2019): linear in the items."""
 
-    def __init__(self, reviews: Reviews, profiles: Profiles) -> None:
-        rows, self._own, self._team = reviews.matrix(), reviews.item_degree.astype(np.float32), reviews.team
-        self._together = strongest_of_all(rows.T, rows, np.sqrt(self._own), _KEPT, team=reviews.team).matrix()
-        self._alike, self._described = profiles.sparse(_KEPT // 2, reviews.team)
+    def __init__(self, rows: csr_array, profiles: Profiles, team: Team) -> None:
+        self._own, self._team = team.sum(rows.power(2).sum(axis=0)), team
+        self._together = strongest_of_all(rows.T, rows, np.sqrt(self._own), _KEPT, team=team).matrix()
+        self._alike, self._described = profiles.sparse(_KEPT // 2, team)
 
     def solve(self, text_weight: float, l2: float) -> csr_array:
         gram = self._together + np.float32(text_weight) * self._alike

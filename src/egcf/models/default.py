@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import field_validator
+from scipy.sparse import diags_array
 
 from egcf.items import popularity
 from egcf.items.profiles import Profiles
@@ -18,9 +19,10 @@ from egcf.models.base import Model, Task
 from egcf.models.baselines.lightgcn import LightGCNNetwork
 from egcf.models.egcf import EGCFNetwork, PaperSettings, network_bytes
 from egcf.progress import progress
-from egcf.recommender.blend import GRAPH_TERMS, Blend, Term
+from egcf.recommender.blend import GRAPH_TERMS, Blend, Term, how_liked
 from egcf.recommender.scorers import dense
 from egcf.reviews.reviews import Reviews
+from egcf.reviews.timeline import Timeline
 from egcf.settings import setting
 from egcf.text.edges import EdgeEncoder
 from egcf.text.encoders import ENCODERS, Pretrained, Tfidf
@@ -103,14 +105,15 @@ def item_side(task: Task, settings: DefaultSettings, said: Said) -> tuple[Blend,
     reviews, form = task.reviews, DenseRidge if len(task.reviews.items) <= settings.dense_limit else SparseRidge
     with progress("Relating the items", None):
         profiles = Profiles.of(said, task.items)
-        solver, silent = form(reviews, profiles), profiles.empty
+        solver, silent = form(reviews.matrix(_row_weights(reviews)), profiles, reviews.team), profiles.empty
         del profiles  # As large as all that is said.
         shared = *sequences(reviews), popularity.lifts(reviews), popularity.biases(reviews)
     weights = {term: w for term, w in (settings.weights or FALLBACK_WEIGHTS).items() if term not in settings.without}
 
     @lru_cache(1)
     def hop_for(text_weight: float, ridge: float) -> Any:
-        hop = solver.solve(text_weight, ridge)
+        # Having a bestseller says less about a user than having a rare item.
+        hop = diags_array((reviews.item_degree + 3) ** -0.1, dtype=np.float32) @ solver.solve(text_weight, ridge)
         strongest = np.average(dense(hop.max(axis=1)), weights=reviews.item_degree)
         hop /= max(float(strongest), 1e-12)  # So that one set of weights suits every α and λ.
         return hop
@@ -126,6 +129,13 @@ def item_side(task: Task, settings: DefaultSettings, said: Said) -> tuple[Blend,
         first, _ = climb(settings, start, solve, None)
         weights = fit_weights(first, settings.without, task.held_out, rounds=1).weights
     return climb(settings, start, solve, task.held_out, _SEARCH_CUT_OFF)
+
+
+def _row_weights(reviews: Reviews) -> np.ndarray:
+    """The entries of R, with a mean square of 1. Old rows, a user's early ones and dislikes teach the hop less."""
+    later, liked = Timeline.of(reviews.user, reviews.time).later, how_liked(reviews.rating, _liking(reviews))
+    weight = 0.5**reviews.age * (1 + later) ** -0.25 * (1 + liked)
+    return np.sqrt(weight * reviews.total / reviews.team.sum(weight.sum())).astype(np.float32)
 
 
 def _liking(reviews: Reviews) -> tuple[float, float]:

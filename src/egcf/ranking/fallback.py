@@ -8,12 +8,9 @@ _PRIOR_RATINGS = 5
 
 
 def recent_counts(reviews: Reviews, *half_lives: float) -> np.ndarray:
-    """Each item's rows, once for each half-life: the share of all rows that, coming later, halves a row's weight.
-
-    Age is counted in rows, not days, so it suits a busy shop and a quiet one, and one wild date does no harm.
-    """
-    later = 1 - reviews.time_ranks(ties=True) / reviews.total
-    counts = [np.bincount(reviews.item, 0.5 ** (later / half_life), len(reviews.items)) for half_life in half_lives]
+    """Each item's rows, once for each half-life: the `Reviews.age` that halves a row's weight."""
+    age = reviews.age.astype(float)
+    counts = [np.bincount(reviews.item, 0.5 ** (age / half_life), len(reviews.items)) for half_life in half_lives]
     return reviews.team.sum(np.array(counts, float))
 
 

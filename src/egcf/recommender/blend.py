@@ -55,13 +55,9 @@ class Blend(Additive):
     def terms(self) -> list[str]:
         return [term for term in get_args(Term) if term not in GRAPH_TERMS or self.graph is not None]
 
-    def liked(self, rating: np.ndarray) -> np.ndarray:
-        """From 0 to 1. A missing rating is not a dislike."""
-        return np.fmin(np.interp(rating, self.liking, (0, 1)), 1)
-
     def review_weights(self, histories: Histories) -> dict[str, np.ndarray]:
         """The ways to weigh each review, scaled so that long and short histories give scores of one size."""
-        line, liked = Timeline.of(histories.owner, histories.time), self.liked(histories.rating)
+        line, liked = Timeline.of(histories.owner, histories.time), how_liked(histories.rating, self.liking)
         recent = 0.6**line.later
         ages = np.array([np.ones(len(liked)), recent, (1 + line.days) ** -0.5, 0.5 + recent]).T
         ages = (ages / np.sqrt(histories.sum(ages))[histories.owner]).T
@@ -138,6 +134,11 @@ class Blend(Additive):
     def _mix(self, parts: dict[str, np.ndarray]) -> np.ndarray | None:
         used = [self._used[name] * part for name, part in parts.items() if name in self._used]
         return sum(used[1:], used[0]).astype(np.float32) if used else None
+
+
+def how_liked(rating: np.ndarray, liking: tuple[float, float]) -> np.ndarray:
+    """From 0 to 1. A missing rating is not a dislike."""
+    return np.fmin(np.interp(rating, liking, (0, 1)), 1)
 
 
 def graph_of(scorer: Scorer) -> FrozenHops | None:

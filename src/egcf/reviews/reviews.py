@@ -50,8 +50,8 @@ class Reviews:
     Unix seconds) are NaN where missing, and `text` is empty. `vectors` (rows × width, float32) are review
     vectors, zero where missing: they came with the data, or the pretrained model `vectors_by` has made them.
 
-    In a `team` of several, these are one member's users. `items`, `item_degree`, `total`, `rating_levels` and
-    `time_ranks` then go by the rows of all.
+    In a `team` of several, these are one member's users. `items`, `item_degree`, `total`, `rating_levels`,
+    `time_ranks` and `age` then go by the rows of all.
     """
 
     users: Vocabulary
@@ -120,6 +120,13 @@ class Reviews:
         time = time[order]
         ranks[order] = sum(theirs.searchsorted(time, "right" if ties else "left") for theirs in self.team.each(time))
         return ranks
+
+    @cached_property
+    def age(self) -> np.ndarray:
+        """For each row, the share of all rows that came later. Counted in rows, not days, it suits a busy shop and a
+        quiet one, and one wild date does no harm.
+        """
+        return (1 - self.time_ranks(ties=True) / self.total).astype(np.float32)
 
     @cached_property
     def user_start(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit
 
-from egcf.recommender.blend import GRAPH_TERMS, Blend
+from egcf.recommender.blend import GRAPH_TERMS, Blend, how_liked
 from egcf.recommender.held_out import HeldOut
 from egcf.recommender.scorers import Histories
 from egcf.team import Team
@@ -35,7 +35,7 @@ def fit_weights(blend: Blend, without: Container[str], held_out: HeldOut, rounds
     users, owner = np.unique(rows.user, return_inverse=True)
     everyone = held_out.user_count
     # A shop wants most to find the items that people go on to like.
-    worth = np.maximum(blend.liked(rows.rating), _DISLIKED_WORTH) / np.bincount(owner)[owner] / everyone
+    worth = np.maximum(how_liked(rows.rating, blend.liking), _DISLIKED_WORTH) / np.bincount(owner)[owner] / everyone
     terms = [term for term in blend.terms if term not in without]
     start, candidates = np.array([blend.weights.get(term, 0) for term in terms]), np.zeros((len(users), 0), int)
     floor, tried = np.where(np.isin(terms, _NEVER_NEGATIVE), 0, -np.inf), []

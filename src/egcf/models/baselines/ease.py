@@ -33,6 +33,6 @@ class EASE(SearchedModel[EASESettings]):
         return {"ridge": 100} | ({"decay": 0.8} if settings.recency else {})
 
     def solver(self, reviews: Reviews, settings: EASESettings) -> Callable[[EASESettings], Scorer]:
-        gram = co_occurrence(reviews).astype(float)
+        gram = co_occurrence(reviews.matrix(), reviews.team).astype(float)
         solve = lru_cache(3)(lambda l2: ridge(gram.toarray(order="C"), l2))
         return lambda chosen: ItemToItem(solve(chosen.ridge), chosen.decay or 1)
