@@ -13,8 +13,8 @@ from egcf.simd import kernel, load, prefetch, store, stream, total, zero_row
 Array = np.ndarray
 _ONE, _FLOOR = np.float32(1), np.float32(MIN_NORM)
 _OPEN = np.float32(0.999 / MIN_NORM)
-_AHEAD = 8  # Rows are fetched this many edges before they are needed, or twice as many where there is one table.
-_FAR = 32  # An edge's own numbers, which an item's slots meet out of order, are fetched sooner still.
+_AHEAD = 16  # Rows are fetched this many edges before they are needed.
+_FAR = 64  # An edge's own numbers, which an item's slots meet out of order, are fetched sooner still.
 
 
 @kernel
@@ -34,7 +34,7 @@ def spread(
         for node in range(shares[share, 0], shares[share, 1]):
             row = zero_row(x)
             for slot in range(start[node], start[node + 1]):
-                prefetch(x, neighbour[min(slot + 2 * _AHEAD, len(neighbour) - 1)])
+                prefetch(x, neighbour[min(slot + _AHEAD, len(neighbour) - 1)])
                 row += weight[slot] * load(x, neighbour[slot])
             stream(out, node, gain * row + scale * load(base, node))
 
