@@ -47,7 +47,7 @@ def _in_a_shop_folder(tmp_path, monkeypatch, shop_tables):
 
 
 def test_the_settings_page_is_up_to_date(capsys):
-    runpy.run_path(ROOT / "docs/settings.py", run_name="__main__")
+    runpy.run_path(str(ROOT / "docs/settings.py"), run_name="__main__")
     assert capsys.readouterr().out.strip() == (ROOT / "docs/settings.md").read_text().strip()
 
 
